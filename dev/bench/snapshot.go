@@ -65,6 +65,7 @@ func (s *session) copyByTurns(ctx context.Context, rows int) (report [][]string,
 			return nil, err
 		}
 		loops = append(loops, usage{Wall: took})
+		s.say("%-12s %d rows, bare loop: %6.2f s", "snapshot", table.rows, took.Seconds())
 		for i, count := range sessions {
 			runtime.GC()
 			u, err := s.copyOnce(ctx, table, count)

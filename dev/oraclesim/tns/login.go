@@ -100,26 +100,39 @@ func (c *conn) readCredentials() (Login, map[string]string) {
 	return login, properties
 }
 
+// passwordKey returns the hash of a password. It is slow by design, so it is kept, as Oracle keeps it in USER$.
+func (s *Server) passwordKey(password string) ([]byte, error) {
+	if known, ok := s.passwordKeys.Load(password); ok {
+		return known.([]byte), nil
+	}
+	verifier, err := pbkdf2.Key(sha512.New, password, slices.Concat(s.salt, []byte("AUTH_PBKDF2_SPEEDY_KEY")),
+		verifierRounds, sha512.Size)
+	if err != nil {
+		return nil, err
+	}
+	hash := sha512.Sum512(append(verifier, s.salt...))
+	s.passwordKeys.Store(password, hash[:keyBytes])
+	return hash[:keyBytes], nil
+}
+
 func (c *conn) sendChallenge() error {
 	login, _ := c.readCredentials()
 	if c.in.err != nil {
 		return c.in.err
 	}
-	password, salt := c.handler.Password(login.User), random(16)
-	verifier, err := pbkdf2.Key(sha512.New, password, slices.Concat(salt, []byte("AUTH_PBKDF2_SPEEDY_KEY")),
-		verifierRounds, sha512.Size)
+	password := c.handler.Password(login.User)
+	passwordKey, err := c.passwordKey(password)
 	if err != nil {
 		return err
 	}
-	hash := sha512.Sum512(append(verifier, salt...))
-	c.challenge = &challenge{password: password, passwordKey: hash[:keyBytes], serverKey: random(keyBytes),
+	c.challenge = &challenge{password: password, passwordKey: passwordKey, serverKey: random(keyBytes),
 		comboSalt: random(16)}
 	sealedKey := applyCBC(cipher.NewCBCEncrypter, c.challenge.passwordKey, c.challenge.serverKey)
 
 	c.out.raw(messageReturn)
 	c.out.ints(5)
 	c.out.property("AUTH_SESSKEY", fmt.Sprintf("%X", sealedKey), 0)
-	c.out.property("AUTH_VFR_DATA", fmt.Sprintf("%X", salt), verifier12c)
+	c.out.property("AUTH_VFR_DATA", fmt.Sprintf("%X", c.salt), verifier12c)
 	c.out.property("AUTH_PBKDF2_CSK_SALT", fmt.Sprintf("%X", c.challenge.comboSalt), 0)
 	c.out.property("AUTH_PBKDF2_VGEN_COUNT", strconv.Itoa(verifierRounds), 0)
 	c.out.property("AUTH_PBKDF2_SDER_COUNT", strconv.Itoa(keyRounds), 0)

@@ -28,6 +28,9 @@ type Server struct {
 	running  sync.WaitGroup
 	calls    atomic.Int64
 
+	salt         []byte
+	passwordKeys sync.Map
+
 	mu      sync.Mutex
 	clients map[net.Conn]context.CancelFunc // nil once the server is closed
 	thawed  chan struct{}                   // nil unless the server is frozen
@@ -49,7 +52,7 @@ func newServer(handler Handler, options Options) *Server {
 	if options.Charset == nil {
 		options.CharsetID, options.Charset = charsetUTF8, encoding.Nop
 	}
-	return &Server{handler: handler, options: options, clients: map[net.Conn]context.CancelFunc{}}
+	return &Server{handler: handler, options: options, salt: random(16), clients: map[net.Conn]context.CancelFunc{}}
 }
 
 // Addr returns the listener's HOST:PORT.

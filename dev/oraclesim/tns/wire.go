@@ -153,7 +153,7 @@ func (r *reader) counted() []byte {
 }
 
 // writer builds the messages of one answer.
-type writer struct{ data []byte }
+type writer struct{ data, cut []byte }
 
 func (w *writer) raw(b ...byte) { w.data = append(w.data, b...) }
 
@@ -195,11 +195,11 @@ func (w *writer) property(key, value string, flags int) {
 	w.ints(flags)
 }
 
-// packets cuts the answer into data packets.
+// packets cuts the answer into data packets, which are valid until the next call.
 func (w *writer) packets() []byte {
-	var all []byte
+	w.cut = w.cut[:0]
 	for part := range slices.Chunk(w.data, packetBytes-headerBytes-2) {
-		all = appendPacket(all, packetData, []byte{0, 0}, part)
+		w.cut = appendPacket(w.cut, packetData, []byte{0, 0}, part)
 	}
-	return all
+	return w.cut
 }
