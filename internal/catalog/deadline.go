@@ -183,13 +183,14 @@ type guardedRows struct {
 	ctx     context.Context // of the query, which the fetches belong to
 	// unwatch is set from the first row on. A watch for each row would cost a good part of what its fetch does.
 	unwatch func()
+	silence time.Duration
 }
 
 func (r *guardedRows) Next(values []driver.Value) error {
 	if r.unwatch == nil {
-		r.unwatch = r.session.watch(r.ctx)
+		r.unwatch, r.silence = r.session.watch(r.ctx), r.session.silenceFor(r.ctx)
 	}
-	r.session.link.silence.Store(int64(r.session.silenceFor(r.ctx)))
+	r.session.link.silence.Store(int64(r.silence))
 	return r.session.guard(func() error { return r.DataSet.Next(values) })
 }
 

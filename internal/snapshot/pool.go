@@ -38,6 +38,9 @@ type pool struct {
 	// notBefore keeps the sessions to their limit of rows.
 	notBefore time.Time
 	failed    error
+	// ballast is never used. The driver leaves about a kilobyte of garbage for each row, and the collector runs
+	// whenever the heap has doubled, which for a small one is all the time.
+	ballast []byte
 }
 
 // reading is one chunk, from the choice of its SCN until it is placed.
@@ -99,6 +102,9 @@ func (p *pool) remove(id change.TableID) {
 		p.abandon(old)
 		p.tasks = slices.DeleteFunc(p.tasks, func(k *task) bool { return k == old })
 		delete(p.byTable, id)
+	}
+	if len(p.tasks) == 0 {
+		p.ballast = nil
 	}
 }
 

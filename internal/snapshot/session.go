@@ -47,7 +47,7 @@ func (p *pool) cut(k *task) (reader Reader, selection tableread.Selection, size 
 		return nil, selection, 0, err
 	}
 	p.mu.Lock()
-	size = k.size
+	size = k.nextSize(max(1, p.opts.Sessions))
 	if count := min(int64(len(k.rows)), size); count > 0 {
 		selection.RowIDs, k.rows = k.rows[:count:count], k.rows[count:]
 		p.mu.Unlock()
@@ -87,6 +87,9 @@ func (p *pool) prepare(reader Reader, k *task) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	k.layout, k.began = layout, time.Now()
+	if hasRanges && p.ballast == nil && p.byTable[k.id] == k {
+		p.ballast = make([]byte, p.opts.GarbageBytes)
+	}
 	return nil
 }
 

@@ -47,6 +47,8 @@ type Settings struct {
 	RowsPerSecond int64
 	// SpoolBytes bounds the chunks on disk.
 	SpoolBytes int64
+	// GarbageBytes is how much more garbage the heap may gather while tables are read.
+	GarbageBytes int64
 	// SpoolKey returns the key for the chunks of a table with encrypted columns. It is nil without a wallet.
 	SpoolKey func(*tabledef.Encryption) ([]byte, error)
 }

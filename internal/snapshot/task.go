@@ -89,10 +89,12 @@ type task struct {
 
 // A chunk grows until it takes a good part of a second to read, which is what a commit to its table may wait.
 const (
-	firstChunkBlocks = 32
-	maxChunkBlocks   = 1 << 16
-	chunkBytes       = 4 << 20
-	chunkTime        = 400 * time.Millisecond
+	// The LOBs of a table's rows lie outside its blocks, so its first chunk has fewer.
+	firstChunkBlocks, firstChunkBlocksWithLOBs = 128, 32
+
+	maxChunkBlocks = 1 << 16
+	chunkBytes     = 4 << 20
+	chunkTime      = 400 * time.Millisecond
 	// rowsPerBlock turns a size into a number of rows, where rows are counted.
 	rowsPerBlock  = 32
 	firstPatience = 5 * time.Second
@@ -106,6 +108,8 @@ func (c *Copier) newTask(t table, from *checkpoint.Copy) *task {
 	}
 	if c.opts.RowsPerSecond > 0 {
 		k.size = 1
+	} else if t.definition.HasLocators {
+		k.size = firstChunkBlocksWithLOBs
 	}
 	if t.index < len(c.opts.From.Containers) {
 		k.lastChange = max(k.lastChange, c.opts.From.Containers[t.index].FirstSCN)
@@ -169,6 +173,19 @@ func (k *task) giveBack(s tableread.Selection) {
 	if s.Range != nil {
 		k.ranges = slices.Insert(k.ranges, 0, *s.Range)
 	}
+}
+
+// nextSize returns the size of the next chunk. Near the end of a table it is smaller, so that the sessions end together.
+func (k *task) nextSize(sessions int) int64 {
+	const smallestShare = 4
+	if k.size <= firstChunkBlocks {
+		return k.size
+	}
+	if len(k.ranges) == 0 || k.ranges[0].Segment == 0 {
+		return k.size // only blocks can be counted
+	}
+	left := k.layout.BlocksUpTo(k.ranges, k.size*int64(sessions))
+	return max(left/int64(sessions), k.size/smallestShare, firstChunkBlocks)
 }
 
 // shrink makes the next chunks smaller, and reports whether they can be.

@@ -31,6 +31,8 @@ type field struct {
 	pieces string
 	// joined says that its digits follow the ROWID in the first item of the select list, after a comma.
 	joined bool
+	// plain says that the value comes as its stored bytes, and not as digits.
+	plain bool
 }
 
 // maxJoined values of 22 bytes fit in one expression, with their commas and a ROWID.
@@ -88,6 +90,8 @@ func fieldOf(table *change.Table, index int) field {
 		asLOB("JSON_QUERY("+name+", '$' RETURNING BLOB FORMAT OSON)", binaryLOB)
 	case column.Type == tabledef.TypeVector:
 		asLOB("VECTOR_DIMENSION_FORMAT("+name+") || VECTOR_SERIALIZE("+name+" RETURNING CLOB)", textLOB)
+	case passesUnchanged(column):
+		f.expression, f.plain = name, true
 	case column.Length > maxInlineBytes && column.Type != tabledef.TypeURowID:
 		f.expression = fmt.Sprintf("CASE WHEN VSIZE(%[1]s) > %[2]d THEN '%[3]s' ELSE RAWTOHEX(%[1]s) END", name, maxInlineBytes, markLarge)
 		bytes := "UTL_RAW.CAST_TO_RAW(content)"
@@ -101,11 +105,19 @@ func fieldOf(table *change.Table, index int) field {
 	return f
 }
 
-// The character sets that can be a database's national one.
+// Character sets. The last two can be a database's national one.
 const (
+	charsetAL32UTF8  = 873
 	charsetUTF8      = 871
 	charsetAL16UTF16 = 2000
 )
+
+// passesUnchanged reports whether the driver gives a column's stored bytes. It asks for text in the database's own
+// character set, so Oracle converts and checks nothing, and the driver then converts all but UTF-8.
+func passesUnchanged(column *change.Column) bool {
+	isText := column.Type == tabledef.TypeVarchar || column.Type == tabledef.TypeChar
+	return !column.Locator && (column.Type == tabledef.TypeRaw || isText && column.Charset == charsetAL32UTF8)
+}
 
 // isNational reports whether a column is an NCHAR, NVARCHAR2 or NCLOB, as far as that changes its bytes.
 func isNational(table *change.Table, column *change.Column) bool {

@@ -122,6 +122,17 @@ func (l *Layout) Blocks(r Range) (count int64) {
 	return count
 }
 
+// BlocksUpTo counts the table's blocks in some ranges of blocks, and stops at a limit.
+func (l *Layout) BlocksUpTo(ranges []Range, limit int64) (count int64) {
+	for i := 0; i < len(ranges) && count < limit; i++ {
+		l.runs(ranges[i], func(_ oracle.DBA, blocks int64) bool {
+			count += blocks
+			return count < limit
+		})
+	}
+	return min(count, limit)
+}
+
 // FirstBlocks returns the start of a range of blocks, with at most so many of the table's.
 func (l *Layout) FirstBlocks(r Range, limit int64) Range {
 	start := r

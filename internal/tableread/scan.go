@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -151,6 +150,8 @@ func (s *scan) decodeCell(ctx context.Context, f *field, given any, cell *change
 		return nil
 	case !isText:
 		content.Inline, _ = given.([]byte)
+	case f.plain:
+		content.Inline = s.keep(text)
 	case f.column.Type == tabledef.TypeLong:
 		content.Inline, err = encodeAgain(text, f.column.Charset)
 	case text == markEmpty:
@@ -178,24 +179,27 @@ func (s *scan) decodeCell(ctx context.Context, f *field, given any, cell *change
 	return nil
 }
 
+// keep copies a text into the arena.
+func (s *scan) keep(text string) []byte {
+	start := len(s.arena)
+	s.arena = append(s.arena, text...)
+	return s.arena[start:len(s.arena):len(s.arena)]
+}
+
 var errNotHex = errors.New("the value did not come in hexadecimal")
 
 // fromHex decodes into the arena. Package hex would need a copy of the text as bytes, for every value.
 func (s *scan) fromHex(text string) ([]byte, error) {
 	start := len(s.arena)
-	s.arena = slices.Grow(s.arena, len(text)/2+wordDigits/2)
-	room, sound := s.arena[start:cap(s.arena)], len(text)%2 == 0
-	for rest := text; len(rest) > 0; room = room[wordDigits/2:] {
-		word := [wordDigits]byte{'0', '0', '0', '0', '0', '0', '0', '0'}
-		if len(rest) >= wordDigits {
-			word, rest = [wordDigits]byte([]byte(rest[:wordDigits])), rest[wordDigits:]
-		} else {
-			rest = rest[copy(word[:], rest):]
-		}
-		four, ok := decodeWord(binary.LittleEndian.Uint64(word[:]))
-		binary.LittleEndian.PutUint32(room, four)
-		sound = sound && ok
+	s.arena = slices.Grow(s.arena, len(text)/2)
+	room := s.arena[start : start+len(text)/2]
+	var seen uint16 // has a bit above the byte after anything that is no digit
+	for i := range room {
+		pair := highNibbles[text[2*i]] | lowNibbles[text[2*i+1]]
+		room[i] = byte(pair)
+		seen |= pair
 	}
+	sound := len(text)%2 == 0 && seen <= 0xff
 	if !sound {
 		return nil, errNotHex
 	}
@@ -203,18 +207,17 @@ func (s *scan) fromHex(text string) ([]byte, error) {
 	return s.arena[start:len(s.arena):len(s.arena)], nil
 }
 
-const wordDigits = 8
+var highNibbles, lowNibbles = nibbleTable(4), nibbleTable(0)
 
-// decodeWord turns eight of RAWTOHEX's digits into four bytes, and reports whether all were such digits.
-func decodeWord(digits uint64) (uint32, bool) {
-	const ones = 0x01010101_01010101
-	letters := digits >> 6 & ones
-	nibbles := (digits&(0x0f*ones) + 9*letters) & (0x0f * ones)
-	// A digit is sound if it is what its value would be written as.
-	written := nibbles + '0'*ones + ('A'-'9'-1)*((nibbles+6*ones)>>4&ones)
-	pairs := (nibbles<<4 | nibbles>>8) & 0x00ff_00ff_00ff_00ff
-	pairs = (pairs | pairs>>8) & 0x0000ffff_0000ffff
-	return uint32(pairs | pairs>>16), written == digits
+// nibbleTable has the value of each of RAWTOHEX's digits, shifted, and 0x100 for any other byte.
+func nibbleTable(shift int) (table [256]uint16) {
+	for i := range table {
+		table[i] = 0x100
+	}
+	for value, digit := range "0123456789ABCDEF" {
+		table[digit] = uint16(value) << shift
+	}
+	return table
 }
 
 // encodeAgain returns the bytes of a LONG, which the driver has turned into UTF-8.

@@ -1,7 +1,7 @@
 // Package tableread reads the rows of users' tables as of an SCN, with each value in the form that redo has it.
 //
-// A scalar is selected as RAWTOHEX(column), which is the bytes that Oracle stores. So the same decoders
-// serve for a copy and for the stream. No lock is taken, and nothing is written.
+// A scalar that the driver would convert is selected as RAWTOHEX(column), which is the bytes that Oracle stores.
+// So the same decoders serve for a copy and for the stream. No lock is taken, and nothing is written.
 package tableread
 
 import (

@@ -278,3 +278,40 @@ func FuzzKeyBoundKeepsOrder(f *testing.F) {
 		}
 	})
 }
+
+func TestTextAndRawKeepTheirBytes(t *testing.T) {
+	for _, set := range []string{"AL32UTF8", "WE8MSWIN1252", "ZHS16GBK"} {
+		db := must(synth.New(synth.Options{Dir: t.TempDir(), Flashback: true, Charset: set}))
+		table := db.CreateTable(synth.TableSpec{Name: "TEXTS", Columns: []synth.Column{
+			{Name: "V", Type: synth.Varchar2}, {Name: "C", Type: synth.Char, Length: 8}, {Name: "N", Type: synth.NVarchar2},
+			{Name: "R", Type: synth.Raw},
+		}})
+		texts := []string{"L", "Z", "4C", " é ", "a\x00", strings.Repeat("é", 1500)}
+		if set == "AL32UTF8" {
+			texts = append(texts, "not \xff valid \xc3")
+		}
+		session := db.Session()
+		for _, text := range texts {
+			session.Insert(table, text, "é", "é", []byte(text)[:min(len(text), 2000)])
+		}
+		session.Commit()
+		s := serve(t, db)
+		s.equal(set, must(s.read("TEXTS", tableread.Selection{})), s.want("TEXTS"))
+	}
+}
+
+func TestLongTextInUTF8ComesWithItsRow(t *testing.T) {
+	const rows = 100
+	db := newModel(t)
+	table, session := db.CreateTable(synth.TableSpec{Name: "NOTES", Columns: []synth.Column{{Name: "V", Type: synth.Varchar2}}}), db.Session()
+	for range rows {
+		session.Insert(table, strings.Repeat("x", 4000))
+	}
+	session.Commit()
+	s := serve(t, db)
+	before := s.sim.Calls()
+	s.equal("rows", must(s.read("NOTES", tableread.Selection{})), s.want("NOTES"))
+	if calls := s.sim.Calls() - before; calls >= rows {
+		t.Errorf("%d rows took %d round trips", rows, calls)
+	}
+}

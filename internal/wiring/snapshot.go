@@ -8,6 +8,7 @@ import (
 	"redoflow/internal/assemble"
 	"redoflow/internal/catalog"
 	"redoflow/internal/config"
+	"redoflow/internal/memory"
 	"redoflow/internal/snapshot"
 	"redoflow/internal/tableread"
 	"redoflow/internal/view"
@@ -79,6 +80,7 @@ func SnapshotSettings(readers *TableReaders, keys assemble.Keys) snapshot.Settin
 	settings := snapshot.Settings{
 		Open: open, NewTables: cfg.Snapshot.Copy != config.CopyNever, Heal: cfg.Snapshot.Heal,
 		Sessions: cfg.Snapshot.Sessions, RowsPerSecond: cfg.Snapshot.RowsPerSecond, SpoolBytes: cfg.Snapshot.Spool.Bytes(),
+		GarbageBytes: min(cfg.Memory.Max.Bytes()/16, 16*memory.MB),
 	}
 	if wallet, ok := keys.(*walletKeys); ok {
 		settings.SpoolKey = wallet.spoolKey
