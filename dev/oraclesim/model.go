@@ -24,10 +24,12 @@ type mirror struct {
 	sys      []synth.SysTable
 	archived map[string]bool // by path
 	lastTime time.Time
+	// applied is the SCN up to which a standby has applied redo, or oracle.NoSCN.
+	applied oracle.SCN
 }
 
 func newMirror(s *store, model *synth.DB, inASM bool) *mirror {
-	m := &mirror{store: s, model: model, inASM: inASM, stale: true, archived: map[string]bool{}}
+	m := &mirror{store: s, model: model, inASM: inASM, stale: true, applied: oracle.NoSCN, archived: map[string]bool{}}
 	model.Start()
 	m.describeDatabase()
 	for _, table := range model.SysTables() {
@@ -158,7 +160,7 @@ func (m *mirror) refresh() {
 		return
 	}
 	m.stale = false
-	m.exec("UPDATE SYS.V_$DATABASE SET CURRENT_SCN = ?", int64(m.model.CurrentSCN()))
+	m.exec("UPDATE SYS.V_$DATABASE SET CURRENT_SCN = ?", int64(min(m.model.CurrentSCN(), m.applied)))
 	for _, log := range m.model.Logs() {
 		if m.archived[log.Path] {
 			continue
@@ -167,7 +169,7 @@ func (m *mirror) refresh() {
 		if m.model.IsArchived(log) {
 			m.archived[log.Path] = true
 			m.insert("SYS.V_$ARCHIVED_LOG", synth.Resetlogs, log.Thread, log.Sequence, int64(log.FirstSCN), int64(log.NextSCN),
-				m.name(log.Path), 1, "NO", "NO")
+				m.name(log.Path), 1, "NO", "NO", 0)
 		}
 	}
 	m.exec("DELETE FROM SYS.V_$THREAD")

@@ -53,6 +53,15 @@ func (d *Database) ExpireUndo(below oracle.SCN) {
 	d.oldestUndo = below
 }
 
+// ApplyUpTo makes the database a physical standby that has applied the model's redo up to an SCN. Its
+// current SCN and its users' tables stop there. Its dictionary does not lag.
+func (d *Database) ApplyUpTo(scn oracle.SCN) {
+	d.dataMu.Lock()
+	defer d.dataMu.Unlock()
+	d.mirror.applied, d.mirror.stale = scn, true
+	d.store.exec("UPDATE SYS.V_$DATABASE SET DATABASE_ROLE = 'PHYSICAL STANDBY'")
+}
+
 // Deny takes the right to read a table, OWNER.NAME, from the user, or with false gives it back.
 func (d *Database) Deny(table string, denied bool) {
 	d.dataMu.Lock()
@@ -104,7 +113,7 @@ func (d *Database) openTable(statement tns.Statement, owner, name string) (*tabl
 	switch {
 	case q.table == nil || d.denied[owner+"."+name]:
 		return nil, tns.Errorf(942, "table or view does not exist")
-	case q.scn > model.SCN():
+	case q.scn > model.SCN(), q.scn > d.mirror.applied && statement.Bind("scn") != nil:
 		return nil, tns.Errorf(8181, "specified number is not a valid system change number")
 	case q.scn < q.table.DefinedAt():
 		return nil, tns.Errorf(1466, "unable to read data - table definition has changed")

@@ -23,6 +23,8 @@ type Handler interface {
 type Options struct {
 	// Dictionary asks for the changes to the dictionary's own tables, as stored, and nothing else.
 	Dictionary bool
+	// Statements asks for the DDL statements, and no row.
+	Statements bool
 	// Time turns a redo clock into Unix seconds.
 	Time func(oracle.Clock) int64
 	// Keys decrypts columns. It may be nil.
@@ -78,7 +80,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // or DDL is run whole. Every error is an *Error, around h's own if it was h that failed.
 func (a *Assembler) Run(t *txn.Txn, chunks txn.Range, h Handler) error {
 	a.reset(t, h)
-	hasLOBs := t.Is(txn.HasLOBs) && !a.opts.Dictionary
+	hasLOBs := t.Is(txn.HasLOBs) && !a.opts.Dictionary && !a.opts.Statements
 	if hasLOBs {
 		if err := a.lobs.Reset(t); err != nil {
 			return err
@@ -127,7 +129,7 @@ func (a *Assembler) wants(ref *txn.Ref, kind txn.Kind) bool {
 	if a.opts.Dictionary {
 		return ref.Table != nil && ref.Table.System && kind != txn.KindDDL
 	}
-	return ref.Output || kind == txn.KindDDL
+	return ref.Output && !a.opts.Statements || kind == txn.KindDDL
 }
 
 // errorAt gives err the table and the place in the log of an entry.

@@ -162,7 +162,7 @@ func (e *example) pretendOnline() {
 		UPDATE SYS.V_$PARAMETER SET VALUE = 'location=%[3]s' WHERE NAME = 'log_archive_dest_3';
 		UPDATE SYS.V_$THREAD SET SEQUENCE# = %[4]d + 1;
 		DELETE FROM SYS.V_$LOG; DELETE FROM SYS.V_$LOGFILE; DELETE FROM SYS.V_$ARCHIVED_LOG;
-		INSERT INTO SYS.V_$ARCHIVED_LOG VALUES (%[2]d, 1, %[4]d, %[1]d, %[1]d + 1000, '%[5]s', 3, 'NO', 'NO')`,
+		INSERT INTO SYS.V_$ARCHIVED_LOG VALUES (%[2]d, 1, %[4]d, %[1]d, %[1]d + 1000, '%[5]s', 3, 'NO', 'NO', 0)`,
 		uint64(e.db.StartSCN()), synth.Resetlogs, e.db.ArchiveDir(), synth.FirstSequence, e.db.Logs()[0].Path))
 }
 

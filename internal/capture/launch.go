@@ -88,7 +88,7 @@ func (r *run) pipelineOptions() pipeline.Options {
 		Filter:      filterDigest(cfg),
 		StopTimeout: cfg.State.StopTimeout,
 		Stop:        pipeline.Stop{LogSwitches: debug.StopLogSwitches, LWNs: debug.StopLogWrites, Transactions: debug.StopTransactions},
-		LostLogWait: cfg.Snapshot.LostLogWait,
+		LostLogs:    wiring.LostLogPolicy(cfg),
 		Predecessor: cfg.Predecessor,
 		MinMemory:   cfg.Memory.Min.Bytes(),
 		Zone:        cfg.Source.HostTimezone, SkipChecksums: !cfg.Source.Checks.Checksums,

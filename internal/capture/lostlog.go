@@ -4,49 +4,79 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"redoflow/internal/oracle"
-	"redoflow/internal/pipeline"
+	"redoflow/internal/checkpoint"
 	"redoflow/internal/source"
-	"redoflow/internal/source/logfile"
+	"redoflow/internal/tableread"
+	"redoflow/internal/view"
+	"redoflow/internal/wiring"
 )
 
-// missingLog says since when a run has lacked the log that follows an SCN.
-type missingLog struct {
-	after oracle.SCN
-	since time.Time
-}
-
-// mayHealLostLog reports whether a failure is that of a missing log which the user allows the run to go past.
-func (r *run) mayHealLostLog(err error) bool {
-	return r.cfg.Snapshot.LostLogWait > 0 && errors.Is(err, source.ErrNoLog) && r.lastSaved() != nil
-}
-
-// awaitOrSkipLog pauses before the log is looked for again. Once it has been missing for long enough, it
-// moves the position past it as Skip does, so that the next pipeline copies every table.
-func (r *run) awaitOrSkipLog(ctx context.Context, cause error) error {
-	const retry = 10 * time.Second
+// skipLostLog moves the position past a lost log as Skip does, so that the next pipeline copies every table.
+// If the tables could not be copied it leaves the position, since a restored log would still lose nothing.
+func (r *run) skipLostLog(ctx context.Context, cause error) error {
 	last := r.lastSaved()
-	if r.missing.since.IsZero() || r.missing.after != last.ReachedSCN() {
-		r.missing = missingLog{last.ReachedSCN(), time.Now()}
-	}
-	left := r.cfg.Snapshot.LostLogWait - time.Since(r.missing.since)
-	if left > 0 && !errors.Is(cause, pipeline.ErrLogLost) {
-		r.Log.Warn(pipeline.AwaitingLostLog, "left", left.Round(time.Second), "cause", logfile.FirstLine(cause))
-		select {
-		case <-time.After(min(left, retry)):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	if last == nil {
+		return cause
 	}
 	next, err := r.checkpointAfterSkip(ctx, last, SkipOptions{})
-	if err != nil {
-		return fmt.Errorf("%w\nThe run could not go past it: %w", cause, err)
+	if err == nil {
+		err = r.checkTablesCanBeRead(ctx, next)
 	}
-	r.Log.Warn("a log has not been restored in time, so the run goes past it", "gap", next.Gaps[len(next.Gaps)-1].Reason)
-	r.missing = missingLog{}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("%w, and the run cannot go past it: %w\nThe position has not moved. Restore the log, or mend that. %s",
+			cause, err, source.SkipRemedy)
+	}
+	r.Log.Warn("the run goes past a lost log, and copies every table again", "gap", next.Gaps[len(next.Gaps)-1].Cause())
 	next.ID = r.state.NewID()
 	return r.state.Save(next)
+}
+
+// checkTablesCanBeRead tries each table in a checkpoint's dictionaries. A failure that may pass does not
+// count, since a copy waits for that.
+func (r *run) checkTablesCanBeRead(ctx context.Context, c *checkpoint.Checkpoint) error {
+	containers, err := r.quietContainers(c)
+	if err != nil {
+		return err
+	}
+	readers := &wiring.TableReaders{Config: r.cfg, Containers: containers, Log: r.Log}
+	defer readers.Close()
+	for i, container := range containers {
+		reader, err := readers.Open(ctx, i)
+		if err != nil {
+			return err
+		}
+		for definition := range container.Dictionary.Tables() {
+			if definition.System {
+				continue
+			}
+			err := reader.Check(ctx, &container.Views[0].Of(definition).Table)
+			if failure, ok := errors.AsType[*tableread.Error](err); ok && failure.Kind == tableread.Final {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) quietContainers(c *checkpoint.Checkpoint) (containers []*view.Container, err error) {
+	files, err := r.state.LoadDictionaries(c)
+	if err != nil {
+		return nil, err
+	}
+	configs, err := wiring.MatchContainers(r.cfg, files)
+	if err != nil {
+		return nil, err
+	}
+	for i, file := range files {
+		container, err := wiring.NewQuietContainer(configs[i], file)
+		if err != nil {
+			return nil, err
+		}
+		containers = append(containers, container)
+	}
+	return containers, nil
 }

@@ -72,8 +72,7 @@ type run struct {
 	targetChoseFirst bool
 	reload           reloading
 	// unsent are the transactions that have stopped earlier runs, and so never had a position.
-	unsent  []oracle.XID
-	missing missingLog
+	unsent []oracle.XID
 	// verified says that the dictionaries have been compared with the database's, which is done once.
 	verified bool
 }
@@ -145,8 +144,8 @@ func (r *run) loop(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-		case logMissing:
-			if err := r.awaitOrSkipLog(ctx, err); err != nil {
+		case logLost:
+			if err := r.skipLostLog(ctx, err); err != nil {
 				return err
 			}
 			next = new(start)
@@ -175,8 +174,8 @@ const (
 	checkpointDamaged
 	// incarnationEnded is redo that has been read just up to an OPEN RESETLOGS.
 	incarnationEnded
-	// logMissing is a log that cannot be found, and that the run may go past in the end.
-	logMissing
+	// logLost is a log that has not been restored in time, and that the run is to go past.
+	logLost
 	failed
 )
 
@@ -201,8 +200,8 @@ func (r *run) outcomeOf(ctx context.Context, at *start, paused *delivery.Paused,
 		return checkpointDamaged
 	case r.reload.fallback != nil:
 		return filterRefused
-	case r.mayHealLostLog(err):
-		return logMissing
+	case errors.Is(err, pipeline.ErrLogLost):
+		return logLost
 	}
 	return failed
 }

@@ -60,6 +60,24 @@ func (c *Catalog) ArchivedLogs(ctx context.Context, resetlogs uint32, thread uin
 	}, int64(resetlogs), int64(thread), int64(cmp.Or(thread, math.MaxUint16)), int64(from))
 }
 
+// ArchiveRecord is what the control file has on one copy of an archived log.
+type ArchiveRecord struct {
+	Sequence uint32
+	// Name is empty once the copy has been deleted, and for a log that was cleared.
+	Name string
+	// AtStandby says that the copy was sent to a standby, and Deleted that the database has deleted it.
+	AtStandby, Deleted bool
+	// Backups counts RMAN's backups of it.
+	Backups int
+}
+
+// ArchiveRecords returns the records of a log, or if it has none, those of the last earlier log that has.
+func (c *Catalog) ArchiveRecords(ctx context.Context, resetlogs uint32, thread uint16, sequence uint32) ([]ArchiveRecord, error) {
+	return collect(ctx, c, sqlArchiveRecords, func(r *ArchiveRecord) []any {
+		return []any{&r.Sequence, text{&r.Name}, yes{&r.AtStandby}, yes{&r.Deleted}, &r.Backups}
+	}, int64(resetlogs), int64(thread), int64(resetlogs), int64(thread), int64(sequence))
+}
+
 // Thread is a redo thread: there is one for each instance of a RAC database.
 type Thread struct {
 	Thread        uint16

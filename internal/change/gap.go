@@ -102,9 +102,12 @@ const (
 	GapHealed  GapState = "healed"
 )
 
-// Cause returns the Reason without its advice to load the table, which healing does.
+// Cause returns the Reason without its advice, which healing makes needless.
 func (g Gap) Cause() string {
-	cause, _, _ := strings.Cut(g.Reason, "; load th")
+	cause, _, found := strings.Cut(g.Reason, "; load th")
+	if advice := strings.LastIndex(cause, "; "); !found && advice >= 0 && (g.Kind == GapRows || g.Kind == GapIncomplete) {
+		return cause[:advice]
+	}
 	return cause
 }
 
@@ -163,6 +166,10 @@ func (e *GapError) Error() string {
 		reason += "\nThe gap is in " + e.Scope() + "."
 	case !strings.Contains(reason, "table "+e.Table):
 		reason = "table " + e.Table + ": " + reason
+	}
+	if e.Kind == GapIncomplete {
+		reason += "\nOther transactions that old may still be open. If you load the tables again once all have ended, " +
+			"one entry with the SCN of that load as through-scn covers them."
 	}
 	where := fmt.Sprintf("at SCN %v", e.SCN)
 	if e.XID != (oracle.XID{}) {

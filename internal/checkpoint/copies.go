@@ -83,6 +83,10 @@ type Recipient struct {
 	Keyless bool `json:"keyless,omitempty"`
 	// Empty says that the target's table is to be emptied before the first row.
 	Empty bool `json:"empty,omitempty"`
+	// FromEmpty says that the target had no row of the table when it began to be sent these. It then holds
+	// rows only of the segments in Held, which is in order, and has 0 for a table without segments.
+	FromEmpty bool     `json:"from-empty,omitempty"`
+	Held      []uint32 `json:"held,omitempty"`
 	// Ranges, in the order of their segments, and Rows are yet to be sent.
 	Ranges []tableread.Range `json:"ranges,omitempty"`
 	Rows   []oracle.RowID    `json:"rowids,omitempty"`

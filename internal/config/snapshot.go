@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+	"math"
 	"redoflow/internal/oracle"
 	"time"
 )
@@ -14,13 +16,41 @@ const (
 
 // Snapshot says when the rows of tables are read over the online reader's connection.
 type Snapshot struct {
-	Copy          string        `key:"copy,short" enum:"auto|always|never" default:"auto" doc:"Copy the existing rows at the first start, for an added target, and of a table that is added to the filter. auto leaves out a first start whose start point is given, or chosen by a client. With never, only 'redoflow snapshot' copies."`
-	Heal          bool          `key:"heal" shown:"true, unless copy is never" doc:"Read from the table what redo does not give, such as a NOLOGGING load, and go on."`
-	LostLogWait   time.Duration `key:"lost-log-wait" range:"100ms..720h" shown:"for ever" doc:"How long a missing log may take to be restored. After that the run goes past it, and every table is truncated at the targets and copied again."`
-	Sessions      int           `key:"sessions" range:"1..64" default:"4" doc:"How many chunks are read at once."`
-	RowsPerSecond int64         `key:"rows-per-second" shown:"no limit" doc:"The most that all sessions together read."`
-	Server        string        `key:"server,login" shown:"the source's" doc:"The connect string of an open standby that serves the reads."`
-	Spool         Size          `key:"spool" range:"1MB.." default:"256MB" doc:"Rows wait in the state folder until they are delivered and a checkpoint has passed them. Past this size, reading pauses."`
+	Copy          string `key:"copy,short" enum:"auto|always|never" default:"auto" doc:"Copy the existing rows at the first start, for an added target, and of a table that is added to the filter. auto leaves out a first start whose start point is given, or chosen by a client. With never, only 'redoflow snapshot' copies."`
+	Heal          bool   `key:"heal" shown:"true, unless copy is never" doc:"Read from the table what redo does not give, such as a NOLOGGING load, and go on."`
+	LostLogWait   Wait   `key:"lost-log-wait" shown:"15m, or none for a log that the database has deleted without a backup" doc:"How long a lost log may take to be restored: a duration from 100ms to 720h, or forever. After that a run that heals goes past it, and every table is truncated at the targets and copied again."`
+	Sessions      int    `key:"sessions" range:"1..64" default:"4" doc:"How many chunks are read at once."`
+	RowsPerSecond int64  `key:"rows-per-second" shown:"no limit" doc:"The most that all sessions together read."`
+	Server        string `key:"server,login" shown:"the source's" doc:"The connect string of an open standby that serves the reads."`
+	Spool         Size   `key:"spool" range:"1MB.." default:"256MB" doc:"Rows wait in the state folder until they are delivered and a checkpoint has passed them. Past this size, reading pauses."`
+}
+
+// Wait is a duration, or Forever. It is 0 if it is not given.
+type Wait time.Duration
+
+// Forever is a Wait without an end.
+const Forever Wait = math.MaxInt64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (w *Wait) UnmarshalText(text []byte) error {
+	if string(text) == "forever" {
+		*w = Forever
+		return nil
+	}
+	duration, err := time.ParseDuration(string(text))
+	if err != nil || duration < 100*time.Millisecond || duration > 720*time.Hour {
+		return fmt.Errorf("%.40q is no wait; write a duration from 100ms to 720h, such as 30m, or forever", text)
+	}
+	*w = Wait(duration)
+	return nil
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (w Wait) MarshalText() ([]byte, error) {
+	if w == Forever {
+		return []byte("forever"), nil
+	}
+	return []byte(time.Duration(w).String()), nil
 }
 
 // ReadsTables reports whether a run queries users' tables without being asked to.

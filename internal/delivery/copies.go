@@ -135,7 +135,7 @@ func (w *worker) healRow(container int, definition *tabledef.Table, row oracle.R
 	return true
 }
 
-// healsEntering reports whether the serial stage has begun the copy of a table that has come into a filter.
-func (w *worker) healsEntering(untold view.Untold, gap change.Gap) bool {
-	return untold.Entering && w.opts.Policy.Heal != nil && !w.opts.Policy.Accepts(gap)
+// healsUntold reports whether the serial stage has begun a copy for a gap in a target's view. See snapshot.Copier.HealDDL.
+func (w *worker) healsUntold(untold view.Untold, gap change.Gap) bool {
+	return untold.Copy != nil && w.opts.Policy.Heal != nil && !w.opts.Policy.Accepts(gap)
 }

@@ -30,7 +30,7 @@ func (w *worker) passGap(gap change.Gap, at oracle.SCN) error {
 func (w *worker) isAccepted(gap change.Gap) bool {
 	policy := &w.opts.Policy
 	skipped := gap.XID != (oracle.XID{}) && slices.Contains(policy.SkipXIDs, gap.XID)
-	askedFor := gap.Kind == change.GapIncomplete && (policy.Incomplete || w.opts.From.Skipped != 0) // it began in the skipped logs
+	askedFor := gap.Kind == change.GapIncomplete && policy.Incomplete
 	return policy.ReportGaps || policy.Accepts(gap) || skipped || askedFor
 }
 
@@ -52,7 +52,7 @@ func (w *worker) newGap(kind change.GapKind, table, reason string) change.Gap {
 // passViewGap is passGap for a change to rows of which a target's view will not tell.
 func (w *worker) passViewGap(untold view.Untold) error {
 	gap := w.newGap(change.GapRows, untold.Table, untold.Reason)
-	if w.healsEntering(untold, gap) {
+	if w.healsUntold(untold, gap) {
 		gap.State = change.GapHealing
 	}
 	if untold.Declined {

@@ -96,12 +96,14 @@ func TestSkipGoesPastALostLog(t *testing.T) {
 	}
 	s.says(s.statusText(), "logs-skipped", scn.String(), fmt.Sprint("sequence ", logs[1].Sequence))
 	s.env.Metrics = new(metrics.Run)
+	s.fails(nil, "began before the oldest log", "accept-gaps") // the tables may have been loaded again before that commit
+	if counted := s.env.Metrics.GapKinds.Load()["logs-skipped"]; counted != 1 {
+		t.Errorf("the gap was counted %d times", counted)
+	}
+	s.edits["source.accept-gaps"] = []any{map[string]any{"kind": "incomplete-transaction"}}
 	added, kept := bytes.CutPrefix(s.run(nil).run(nil).output(), before)
 	if !kept || commitsIn(before) != 1 || commitsIn(added) != 2 || bytes.Count(added, []byte(`"TITLE":"***"`)) != 2 {
 		t.Errorf("after %s came %s", before, added)
-	}
-	if counted := s.env.Metrics.GapKinds.Load()["logs-skipped"]; counted != 1 {
-		t.Errorf("the gap was counted %d times", counted)
 	}
 }
 

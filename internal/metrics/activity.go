@@ -45,6 +45,7 @@ type activityState struct {
 	entered, progress time.Time
 	waits             func() []Wait
 	missingThread     *Wait
+	outlook           string
 	threads           int
 	holders           []uint16
 	heldSince         time.Time
@@ -69,7 +70,7 @@ func (a *activity) Enter(state State) {
 func (a *activity) Follow(waits func() []Wait) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.waits, a.missingThread = waits, nil
+	a.waits, a.missingThread, a.outlook = waits, nil, ""
 }
 
 // Progress notes that redo has been processed, or that the sink has taken output.
@@ -95,6 +96,13 @@ func (a *activity) AwaitThread(wait *Wait) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.missingThread = wait
+}
+
+// SetOutlook notes what the run will do about a missing log, or with "" that none is missing.
+func (a *activity) SetOutlook(text string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.outlook = text
 }
 
 // AwaitSink notes what the sink is being asked to do, as in "take messages". With "", it has returned.

@@ -134,6 +134,9 @@ func (d *activityState) classify(h *Health, waits []Wait, now time.Time, patienc
 			h.Threads = append(h.Threads, w.Thread)
 		}
 		h.Status, h.Detail = StatusRedoStalled, describe(stalled, h.Threads)
+		if d.outlook != "" {
+			h.Detail = d.outlook + "; " + h.Detail
+		}
 		return slices.MinFunc(stalled, func(a, b Wait) int { return a.Since.Compare(b.Since) }).Since
 	case len(d.holders) > 0 && now.Sub(d.heldSince) >= moment:
 		h.Status, h.Threads = StatusHeldBack, d.holders

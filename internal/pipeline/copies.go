@@ -12,8 +12,8 @@ import (
 	"redoflow/internal/sequence"
 	"redoflow/internal/snapshot"
 	"redoflow/internal/source/follow"
-	"redoflow/internal/tabledef"
 	"redoflow/internal/target"
+	"redoflow/internal/txn"
 )
 
 // This file is the serial stage's side of package snapshot.
@@ -28,7 +28,7 @@ func newCopier(opts *Options) (*snapshot.Copier, error) {
 	}
 	copier, err := snapshot.New(own)
 	if err == nil && own.Heal {
-		opts.Policy.Heal = copier.HealGap
+		opts.Policy.Heal = copier
 	}
 	return copier, err
 }
@@ -58,20 +58,11 @@ func (c copyStream) Reading() (thread uint16, sequence uint32) {
 func (s *serial) processCommit(c *cursor, it *op.Item) error {
 	copier := s.opts.Copier
 	if copier.Busy() {
-		open := s.sequencers.Ending(it)
-		if err := copier.BeforeCommit(s.untilStop, it.SCN, open); err != nil {
+		if err := copier.BeforeCommit(s.untilStop, it.SCN, s.sequencers.Ending(it)); err != nil {
 			return err
 		}
-		for _, t := range open {
-			healing, err := copier.HealTransaction(t, it.SCN)
-			if err != nil {
-				return err
-			}
-			if healing {
-				s.sequencers.LeaveOut(t)
-			}
-		}
 	}
+	copier.Committing(it.SCN)
 	if err := s.sequencers.Process(&c.input, it); err != nil {
 		return err
 	}
@@ -82,21 +73,22 @@ func (s *serial) processCommit(c *cursor, it *op.Item) error {
 	return copier.Poll(false)
 }
 
-// copyEnteringTables begins the copies of the tables that a commit brings into a filter with their rows.
-func (s *serial) copyEnteringTables(c *sequence.Commit) {
-	s.opts.Copier.Enter(c.Txn.ContainerIndex, c.Tables, func(table *tabledef.Table) bool {
-		return s.opts.Policy.Accepts(change.Gap{Kind: change.GapRows, SCN: c.SCN, Table: table.FullName()})
-	})
-}
-
-// healsSkippedBegin reports whether a gap is that of a transaction which began in skipped redo, and
-// begins to copy every table for it. The copies that followed the skip could not see its changes.
-func (s *serial) healsSkippedBegin(gap change.Gap) bool {
-	if gap.Kind != change.GapIncomplete || s.opts.From.Skipped == 0 {
-		return false
+// noteCommit tells the Copier of a transaction that is about to be added to the stream.
+func (s *serial) noteCommit(c *sequence.Commit) error {
+	copier := s.opts.Copier
+	if len(c.Tables) > 0 || c.Txn.Is(txn.HasDDL) {
+		if err := copier.NoteJoined(c.Txn.ContainerIndex, c.SCN, c.Tables); err != nil {
+			return err
+		}
+		isAccepted := func(table string) bool {
+			return s.opts.Policy.Accepts(change.Gap{Kind: change.GapRows, SCN: c.SCN, Table: table})
+		}
+		if err := copier.HealDDL(c.Txn, c.Tables, isAccepted); err != nil {
+			return err
+		}
 	}
-	accepted := s.opts.Policy.Incomplete || s.opts.Policy.Accepts(gap)
-	return !accepted && s.opts.Copier.HealSkippedLogs()
+	copier.NoteRows(c.Txn)
+	return nil
 }
 
 func (s *serial) pollCopiesWhileWaiting() error {
@@ -139,7 +131,7 @@ func (s *serial) pollCopies(caughtUp bool) error {
 }
 
 // healUndecodable turns the failure at a transaction that cannot be decoded into a new start from the
-// checkpoint, which then leaves the transaction out and copies its tables.
+// checkpoint, which then leaves out the transaction's rows and copies its tables.
 func healUndecodable(copier *snapshot.Copier, failure error) error {
 	undecodable, ok := errors.AsType[*sequence.Undecodable](failure)
 	if !ok || undecodable.SCN == 0 {

@@ -150,8 +150,8 @@ func (s *serial) wait(stop context.Context) error {
 		s.dispatcher.Reap()
 		s.opts.Store.Trim(s.opts.MinMemory)
 		s.publishWaiting()
-		if s.hasLostLog() {
-			return sourceError{ErrLogLost}
+		if err := s.checkMissingLog(); err != nil {
+			return sourceError{err}
 		}
 		if err := s.addThreads(); err != nil { // every known thread may be closed
 			return err

@@ -12,7 +12,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,8 +39,7 @@ type Options struct {
 	// Zero means a second.
 	StopTimeout time.Duration
 	Stop        Stop
-	// LostLogWait, if not 0, ends the run with ErrLogLost once a log has been missing for that long.
-	LostLogWait time.Duration
+	LostLogs    LostLogPolicy
 	// Predecessor is the program whose position is in From.Takeover. It may be nil.
 	Predecessor Predecessor
 
@@ -71,12 +69,6 @@ type Stop struct {
 // ErrStopTimeout is the error of a run that was asked to stop, and has not saved its last checkpoint
 // within Options.StopTimeout.
 var ErrStopTimeout = errors.New("the run did not stop in time")
-
-// AwaitingLostLog is the warning of a run that has begun to wait for Options.LostLogWait.
-const AwaitingLostLog = "waiting for a log to be restored; after that, every table is truncated at the targets and copied again"
-
-// ErrLogLost is the error of a run that has waited for Options.LostLogWait. It wraps source.ErrNoLog.
-var ErrLogLost = fmt.Errorf("%w, and has not been restored in time", source.ErrNoLog)
 
 // Run captures until the logs end, ctx is cancelled, Options.Pause asks for a pause or something fails.
 // What it has delivered by then is a prefix of what an undisturbed run delivers. The targets must be open.

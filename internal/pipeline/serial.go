@@ -47,8 +47,7 @@ type serial struct {
 	// hole is missing redo of a thread that has no cursor yet.
 	hole      *source.Hole
 	holeSince time.Time
-	// warnedOfLoss is when that wait for a missing log began, of which the user was last warned.
-	warnedOfLoss time.Time
+	missing   missingLog
 	// endedFirst is the thread at the end of whose logs a batch reader has stopped, with redo of others left.
 	endedFirst *cursor
 
@@ -153,7 +152,7 @@ func (s *serial) restore() error {
 }
 
 func (s *serial) open(thread checkpoint.Thread) error {
-	stream, err := s.opts.Source.Open(s.untilStop, source.Position{Thread: thread.Thread, Sequence: thread.Sequence, Block: thread.Block})
+	stream, err := s.openStream(source.Position{Thread: thread.Thread, Sequence: thread.Sequence, Block: thread.Block})
 	if err != nil {
 		return err
 	}
@@ -228,11 +227,8 @@ func (s *serial) Commit(c *sequence.Commit) error {
 	}
 	s.dispatcher.RaiseSCN(s.current.MinMergeSCN)
 	s.reportIfLate(c)
-	if len(c.Tables) > 0 {
-		if err := s.opts.Copier.NoteJoined(c.Txn.ContainerIndex, c.SCN, c.Tables); err != nil {
-			return err
-		}
-		s.copyEnteringTables(c)
+	if err := s.noteCommit(c); err != nil {
+		return err
 	}
 	return s.dispatcher.AddCommit(c)
 }
@@ -241,12 +237,7 @@ func (s *serial) Commit(c *sequence.Commit) error {
 func (s *serial) EarlyDDL(c *sequence.Commit) { s.dispatcher.AddEarlyDDL(c) }
 
 // Gap implements sequence.Output.
-func (s *serial) Gap(gap change.Gap) {
-	if s.healsSkippedBegin(gap) {
-		gap.State = change.GapHealing
-	}
-	s.dispatcher.AddGap(gap)
-}
+func (s *serial) Gap(gap change.Gap) { s.dispatcher.AddGap(gap) }
 
 func reached(count, limit uint64) bool { return limit > 0 && count >= limit }
 

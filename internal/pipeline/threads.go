@@ -134,38 +134,6 @@ func (s *serial) awaitHole(hole *source.Hole) error {
 	return nil
 }
 
-// hasLostLog reports whether the merge has waited too long for a missing log. Until then, it warns once of what is to come.
-func (s *serial) hasLostLog() bool {
-	since, missing := s.logMissingSince()
-	if !missing || s.opts.LostLogWait == 0 {
-		return false
-	}
-	left := s.opts.LostLogWait - time.Since(since)
-	if left > 0 && !since.Equal(s.warnedOfLoss) {
-		s.warnedOfLoss = since
-		s.opts.Log.Warn(AwaitingLostLog, "left", left.Round(time.Second))
-	}
-	return left <= 0
-}
-
-// logMissingSince returns since when the merge has been held up by a log that is not there, though later ones are.
-func (s *serial) logMissingSince() (since time.Time, missing bool) {
-	follower, follows := s.opts.Source.(*follow.Follower)
-	if !follows {
-		return time.Time{}, false
-	}
-	if s.hole != nil {
-		return s.holeSince, true
-	}
-	for _, w := range follower.Waits() {
-		isHeldUp := func(c *cursor) bool { return c.Thread.Thread == w.At.Thread && !c.hasHead() && c.reader.IsDrained() }
-		if w.Missing && slices.ContainsFunc(s.cursors, isHeldUp) {
-			return w.Since, true
-		}
-	}
-	return time.Time{}, false
-}
-
 // mayPass reports whether the next Item of c lies before all that can follow the last log given of
 // another thread. The end of a log may always pass, so that the next batch does not need that log again.
 func (c *cursor) mayPass(ended *cursor) bool { return len(c.items) == 0 || c.before(c.head(), ended) }

@@ -17,6 +17,7 @@ import (
 	"redoflow/internal/config"
 	"redoflow/internal/dict"
 	"redoflow/internal/metrics"
+	"redoflow/internal/pipeline"
 	"redoflow/internal/source"
 	"redoflow/internal/source/fileset"
 	"redoflow/internal/source/follow"
@@ -63,6 +64,7 @@ func (c *checker) logs(ctx context.Context, s *Step) {
 	}
 	if c.resumed != nil {
 		c.addedThreads(search, s, logs)
+		c.foreseeLostLog(search, s, logs)
 	}
 	if len(threads) == 0 {
 		s.add(true, "no log was found", logsRemedy)
@@ -141,6 +143,26 @@ func findHoles(ctx context.Context, s *Step, logs source.Source, from source.Pos
 				"Restore the missing logs from another archive destination or a backup. "+source.SkipRemedy)
 		}
 		log = next
+	}
+}
+
+// foreseeLostLog says what a run that heals would do about the first missing log of each thread.
+func (c *checker) foreseeLostLog(ctx context.Context, s *Step, logs source.Source) {
+	policy := wiring.LostLogPolicy(c.cfg)
+	follower, follows := logs.(*follow.Follower)
+	if !follows || policy.Wait == 0 {
+		return
+	}
+	for _, thread := range c.resumed.Threads {
+		at := source.Position{Thread: thread.Thread, Sequence: thread.Sequence}
+		log := logs.OldestFrom(ctx, at)
+		for ; log != nil && log.Sequence == at.Sequence; log = logs.OldestFrom(ctx, at) {
+			at.Sequence++
+		}
+		if log != nil {
+			outlook := policy.Outlook(ctx, follower, at, c.containers)
+			s.add(false, outlook.Words("within "+outlook.Wait.String()+" of a run's coming to it"), pipeline.LostLogRemedy)
+		}
 	}
 }
 

@@ -21,8 +21,7 @@ func (s *Sequencer) end(it *op.Item) error {
 		return err
 	}
 	s.remove(t)
-	if s.out == nil || t == s.leftOut || s.policy.Inquiry.IsPast(it.SCN) {
-		s.leftOut = nil
+	if s.out == nil || s.policy.Inquiry.IsPast(it.SCN) {
 		s.store.Release(t)
 		return nil
 	}
@@ -126,6 +125,9 @@ func (s *Sequencer) classifyCommit(c *Commit, it *op.Item) (bool, error) {
 	gap := func(kind change.GapKind, reason string) {
 		missed := change.Gap{Kind: kind, SCN: c.SCN, XID: t.XID, AnyTable: isPartlyUnread(t), Reason: reason}
 		missed.AddTables(c.changedTables())
+		if kind == change.GapIncomplete && s.healsIncomplete(t, missed) {
+			missed.State = change.GapHealing
+		}
 		s.out.Gap(missed)
 	}
 	hasOutput := len(c.Tables) > 0 || slices.ContainsFunc(t.Refs, func(ref txn.Ref) bool { return ref.Output })
@@ -154,6 +156,8 @@ func (s *Sequencer) classifyCommit(c *Commit, it *op.Item) (bool, error) {
 	case !t.Is(txn.Begun) && !s.policy.Incomplete:
 		gap(change.GapIncomplete, fmt.Sprintf("%s: the transaction began before the oldest log, so it is left out; %s",
 			s.input.Where(it.Offset), s.earlierLogsRemedy()))
+	case s.policy.Heal != nil && s.policy.Heal.HasFailedBefore(t.XID, c.SCN):
+		return s.healUndecodable(c)
 	case t.Fault() != "":
 		return false, s.fail(c.SCN, c.Undecodable(errors.New(t.Fault())))
 	default:

@@ -14,7 +14,6 @@ import (
 	"redoflow/internal/oracle"
 	"redoflow/internal/redo"
 	"redoflow/internal/redo/op"
-	"redoflow/internal/tabledef"
 	"redoflow/internal/txn"
 )
 
@@ -32,9 +31,8 @@ type Policy struct {
 	ReportGaps bool
 	// AcceptedGaps are the gaps that do not stop a run which is without ReportGaps.
 	AcceptedGaps []change.Acceptance
-	// Heal, if set, is offered each gap in a table of the container with an index, unless it is accepted. addedTo
-	// is the segment of a gap that only adds rows, or 0. It reports whether the rows will be read again.
-	Heal func(container int, table *tabledef.Table, addedTo uint32, scn oracle.SCN) bool
+	// Heal, if set, is offered the gaps that are not accepted.
+	Heal Healer
 	// RefuseEarly makes a captured commit at or before the start point an error. It is for a start
 	// point that nobody chose, but that the dictionary's age imposed.
 	RefuseEarly bool
@@ -128,9 +126,6 @@ type Sequencer struct {
 
 	sessionStarts map[sessionKey]sessionStart
 	indexOwners   dict.IndexOwners
-
-	// leftOut is a transaction whose commit is next, and whose tables are read again in its place.
-	leftOut *txn.Txn
 
 	input *Input
 	// entry and commit are reused, so that no change allocates.

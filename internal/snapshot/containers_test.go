@@ -79,6 +79,10 @@ func TestEachContainerIsCopiedFromItsOwnService(t *testing.T) {
 						h.dml(h.sessions[h.random.IntN(len(h.sessions))], h.tables[h.random.IntN(len(h.tables))])
 					}
 				})
+				if round%8 == 4 && round < 60 { // while the tables are being copied
+					h := []*history{first, second}[round/8%2]
+					s.do(func() { h.commitAll(); h.ddl(h.tables[h.random.IntN(len(h.tables))]) })
+				}
 				if round == 40 {
 					s.kill()
 					s.start()

@@ -47,6 +47,12 @@ type site struct {
 
 const oneTarget = "tables: [APP.*]\ntargets:\n  - file: DIR/out.jsonl\n"
 
+// blind names a target that, like PostgreSQL, cannot remove the rows of a partition. Its file has that name too.
+const (
+	blind       = "blind"
+	blindTarget = "  - {name: blind, file: DIR/blind.jsonl}\n"
+)
+
 func newSite(t *testing.T, opts synth.Options) *site {
 	t.Parallel()
 	opts.Dir, opts.Online, opts.Flashback, opts.NoAnswer = t.TempDir(), &synth.Online{}, true, true
@@ -101,6 +107,11 @@ func (s *site) start() {
 	env := capture.Env{Log: slog.New(slog.NewTextHandler(&s.log, nil)), Metrics: s.metrics, FS: s.fs}
 	env.Starting = func(opts *pipeline.Options) {
 		opts.Interval.Least = min(opts.Interval.Least, 200*time.Millisecond)
+		for i := range opts.Targets {
+			if events := &opts.Containers[0].Views[i].Events; opts.Targets[i].From.Name == blind {
+				events.NoPartitionEvent, events.FillsDefaults = true, true
+			}
+		}
 		noteStart()
 	}
 	ended := s.ended

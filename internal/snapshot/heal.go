@@ -5,13 +5,12 @@ import (
 
 	"redoflow/internal/change"
 	"redoflow/internal/checkpoint"
-	"redoflow/internal/dict"
 	"redoflow/internal/oracle"
 	"redoflow/internal/tabledef"
 	"redoflow/internal/txn"
 )
 
-// This file turns gaps into copies.
+// This file turns gaps into copies. It implements sequence.Healer.
 
 // maxRestarts is how often undecodable transactions may make one copy begin again. Past that, the table's
 // redo is of a kind that cannot be read, and no copy would ever end.
@@ -22,17 +21,19 @@ type loss struct {
 	table
 	// addedTo are the segments that have gained rows, if that is all. Otherwise any row may have changed or gone.
 	addedTo []uint32
+	// created says that the table has been created with its rows, so that no target has any.
+	created bool
 }
 
 // scopeFor returns what a target must be sent to make good a loss, and reports whether it can take that.
 func (c *Copier) scopeFor(l loss, target int) (scope, bool) {
-	untouched := false
-	if old := c.copies[l.id()]; old != nil {
-		r := recipientOf(old, c.opts.Targets[target])
-		untouched = r != nil && !slices.ContainsFunc(l.addedTo, func(segment uint32) bool { return !isUntouched(r.Ranges, segment) })
-	}
+	r := c.recipient(l.table, target)
+	untouched := r != nil && !slices.ContainsFunc(l.addedTo, func(segment uint32) bool { return !isUntouched(r.Ranges, segment) })
 	if l.addedTo != nil && (len(l.seenBy(target).Key) > 0 || untouched) {
 		return scope{Segments: l.addedTo}, true
+	}
+	if l.created || r != nil && r.FromEmpty && len(r.Held) == 0 {
+		return scope{}, true
 	}
 	return scope{Empty: true}, l.canEmpty(target)
 }
@@ -61,8 +62,8 @@ func (c *Copier) heal(losses []loss, note func(*checkpoint.Copy)) bool {
 	return true
 }
 
-// HealGap is sequence.Policy.Heal.
-func (c *Copier) HealGap(container int, definition *tabledef.Table, addedTo uint32, scn oracle.SCN) bool {
+// HealTable copies a table, or the segment that a load has added rows to.
+func (c *Copier) HealTable(container int, definition *tabledef.Table, addedTo uint32, scn oracle.SCN) bool {
 	t, captured := c.tableOf(container, definition)
 	if !captured {
 		return false
@@ -71,32 +72,25 @@ func (c *Copier) HealGap(container int, definition *tabledef.Table, addedTo uint
 		return c.heal([]loss{{table: t}}, nil)
 	}
 	// Nothing says which transaction a load that is not logged belongs to.
-	return c.heal([]loss{{t, []uint32{addedTo}}}, func(edited *checkpoint.Copy) { edited.WaitsFor = scn })
+	return c.heal([]loss{{table: t, addedTo: []uint32{addedTo}}}, func(edited *checkpoint.Copy) { edited.WaitsFor = scn })
 }
 
-// HealSkippedLogs copies every table after redo has been skipped, and reports whether it will.
-func (c *Copier) HealSkippedLogs() bool {
+// HealContainer copies every table of a container.
+func (c *Copier) HealContainer(container int) bool {
+	var losses []loss
+	c.eachTable(func(t table) {
+		if t.index == container {
+			losses = append(losses, loss{table: t})
+		}
+	})
+	return c.heal(losses, nil)
+}
+
+// healSkippedLogs copies every table after redo has been skipped, and reports whether it will.
+func (c *Copier) healSkippedLogs() bool {
 	var losses []loss
 	c.eachTable(func(t table) { losses = append(losses, loss{table: t}) })
 	return c.opts.Heal && c.heal(losses, nil)
-}
-
-// Enter is given what a commit does to tables, before the commit is added to the stream. It copies those
-// that bring rows into a target's filter, unless the user has accepted that gap.
-func (c *Copier) Enter(container int, changes []dict.TableChange, isAccepted func(*tabledef.Table) bool) {
-	if !c.opts.Heal {
-		return
-	}
-	for target, v := range c.opts.Containers[container].Views {
-		for _, definition := range v.TableChanges(changes).Entering() {
-			if t, ok := c.tableOf(container, definition); ok && !isAccepted(definition) {
-				c.followDictionaries(false)
-				edited := c.edit(t, checkpoint.CopyOfGap)
-				c.add(t, edited, target, scope{})
-				c.keep(t, edited, true)
-			}
-		}
-	}
 }
 
 // HealsRows reports whether rows of a table that were sent without some value will be read again. That
@@ -145,14 +139,14 @@ func (c *Copier) NoteUndecodable(xid oracle.XID, scn oracle.SCN, reason string) 
 	return true, c.journal.addUndecodable(undecodable{XID: xid, SCN: scn, Reason: reason})
 }
 
-// HealTransaction is called while the Copier is Busy, before a transaction's commit is processed. If an
-// earlier run could not decode it and its tables can be copied, it adds the gaps and reports true. The
-// transaction is then to be left out.
+// HasFailedBefore reports whether NoteUndecodable has been told of a commit.
+func (c *Copier) HasFailedBefore(xid oracle.XID, scn oracle.SCN) bool {
+	return c.Busy() && c.journal.undecodable(xid, scn) != nil
+}
+
+// HealTransaction copies the tables whose rows an undecodable transaction changes, and adds their gaps.
 func (c *Copier) HealTransaction(t *txn.Txn, scn oracle.SCN) (bool, error) {
 	noted := c.journal.undecodable(t.XID, scn)
-	if noted == nil || t.Is(txn.HasDDL|txn.ChangesDictionary|txn.OtherFilter) {
-		return false, nil
-	}
 	losses, err := c.lossesOf(t)
 	if err != nil {
 		return false, err
@@ -174,10 +168,11 @@ func (c *Copier) HealTransaction(t *txn.Txn, scn oracle.SCN) (bool, error) {
 
 // lossesOf returns what leaving out a transaction does to each of its tables. A direct-path load only adds rows.
 func (c *Copier) lossesOf(t *txn.Txn) (losses []loss, err error) {
+	const commandCreateTable = 1
 	onlyLoads := t.Fault() == "" // with a fault, some of its changes may not have been kept
 	err = t.Each(func(e *txn.Entry) { onlyLoads = onlyLoads && e.Kind == txn.KindBlock })
 	for _, ref := range t.Refs {
-		if !ref.Output || ref.Table == nil {
+		if !ref.Output || ref.Table == nil || ref.Statement {
 			continue
 		}
 		now, captured := c.find(change.TableID{Container: c.opts.Containers[t.ContainerIndex].Database.Container, Obj: ref.Table.Obj})
@@ -187,7 +182,8 @@ func (c *Copier) lossesOf(t *txn.Txn) (losses []loss, err error) {
 		i := slices.IndexFunc(losses, func(l loss) bool { return l.definition == now.definition })
 		if i < 0 {
 			i = len(losses)
-			losses = append(losses, loss{table: now})
+			creates := func(other txn.Ref) bool { return other.Command == commandCreateTable && other.Obj == ref.Table.Obj }
+			losses = append(losses, loss{table: now, created: slices.ContainsFunc(t.Refs, creates)})
 		}
 		for _, segment := range segmentsOf(now) {
 			if _, obj := now.Dictionary.DataObject(segment); onlyLoads && obj == ref.Obj {

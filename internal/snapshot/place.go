@@ -214,6 +214,10 @@ func (c *Copier) applyChunk(t table, e *entry) error {
 		}
 		if share.Wanted {
 			chunk.Targets[target] = share
+			if r.Empty {
+				r.FromEmpty, r.Held = true, nil
+			}
+			hold(r, taken.Segment)
 			r.Ranges, r.Empty = tableread.Without(r.Ranges, *taken), false
 		}
 	}

@@ -56,7 +56,9 @@ func (c *Copier) keep(t table, edited *checkpoint.Copy, replan bool) {
 	c.definitions[edited.Table] = t.definition
 	c.busy.Store(true)
 	if replan {
-		c.pool.replace(c.newTask(t, edited))
+		k := c.newTask(t, edited)
+		c.putOldPartitionsLast(t, edited, k.ranges)
+		c.pool.replace(k)
 	}
 }
 
@@ -174,6 +176,7 @@ func (c *Copier) followDictionaries(atStart bool) {
 	if !changed {
 		return
 	}
+	clear(c.segments)
 	for _, old := range c.sortedCopies() {
 		before := c.definitions[old.Table]
 		t, captured := c.find(old.Table)
@@ -216,6 +219,7 @@ func (c *Copier) follow(t table) {
 		}
 		wasKeyless := r.Keyless
 		r.Keyless = len(t.seenBy(target).Key) == 0
+		moveHeld(r, gone, added)
 		mixed := moveRanges(r, gone, added)
 		// Without a key, the target must hold exactly the rows that lie outside its ranges.
 		if r.Keyless && (mixed || !wasKeyless) || r.Empty {
@@ -313,8 +317,10 @@ func (c *Copier) beginNewTables() {
 					edits[id] = c.edit(t, checkpoint.CopyOfNew)
 					tables = append(tables, t)
 				}
+				isNew := !left[id] && recipientOf(edits[id], name) == nil
 				// A table that comes back has missed deletes.
 				c.add(t, edits[id], target, scope{Empty: left[id] && (t.canEmpty(target) || len(t.seenBy(target).Key) == 0)})
+				recipientOf(edits[id], name).FromEmpty = isNew && !from.JustSkipped
 			}
 		}
 		now := setOf(c.listTaken()[name])

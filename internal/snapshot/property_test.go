@@ -34,6 +34,8 @@ type history struct {
 	tables   []*busyTable
 	sessions []*synth.Session
 	lastID   int
+	// ancient has a transaction whose begin is in no log.
+	ancient *synth.Session
 	// written is what each file held at a kill.
 	written map[string][][]byte
 }
@@ -47,6 +49,8 @@ type busyTable struct {
 }
 
 func (t *busyTable) isKeyed() bool { return t.spec.Columns[0].Name == "ID" }
+
+func (t *busyTable) isAging() bool { return strings.HasPrefix(t.Name(), "T_AGING") }
 
 func newHistory(t *testing.T, seed uint64) *history {
 	h := &history{random: rand.New(rand.NewPCG(seed, 7)), written: map[string][][]byte{}}
@@ -62,6 +66,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 		{Name: "T_HEAP", Logging: synth.LogAll, Columns: []synth.Column{a, b}},
 		{Name: "T_HEAP_PARTS", Logging: synth.LogAll, Columns: []synth.Column{a, b}, Partitions: 3},
 		{Name: "T_AGING", Logging: synth.LogAll, Columns: []synth.Column{a, b}, Partitions: 4},
+		{Name: "T_AGING_KEYED", Logging: synth.LogKey, Columns: []synth.Column{id, a, b}, Partitions: 4},
 		{Name: "OUTSIDE", Logging: synth.LogKey, Columns: []synth.Column{id, a, b}},
 	} {
 		table := &busyTable{Table: h.db.CreateTable(spec), spec: spec}
@@ -75,8 +80,11 @@ func newHistory(t *testing.T, seed uint64) *history {
 	for range 3 {
 		h.sessions = append(h.sessions, h.db.Session())
 	}
+	h.ancient = h.db.Session()
+	h.ancient.Delete(h.tables[0].rows[0])
+	h.ancient.Insert(h.tables[4].Table, h.newRow(h.tables[4])...)
 	h.settings = "snapshot: {sessions: 3, rows-per-second: 900, spool: 1MB}\ntables: [APP.T_*]\ntargets:\n" +
-		"  - {name: first, file: DIR/first.jsonl, events: {checkpoints: " + fmt.Sprint(seed%3 == 0) + "}}\n"
+		"  - {name: first, file: DIR/first.jsonl, events: {checkpoints: " + fmt.Sprint(seed%3 == 0) + "}}\n" + blindTarget
 	h.serve()
 	return h
 }
@@ -106,7 +114,10 @@ func (h *history) newID() int {
 
 func (h *history) run() {
 	const rounds = 240
-	files := []string{"first.jsonl"}
+	files := []string{"first.jsonl", "blind.jsonl"}
+	outside := h.tables[len(h.tables)-1]
+	commitsAncient := 1 + h.random.IntN(rounds/4)
+	losesLog := rounds/2 + 1 + h.random.IntN(rounds) // so that half of the histories lose none
 	h.start()
 	for round := range rounds {
 		h.checkRunning()
@@ -123,7 +134,17 @@ func (h *history) run() {
 			files = append(files, "second.jsonl")
 			h.start()
 		case round == rounds/2:
-			h.do(func() { h.commitAll(); h.tables[len(h.tables)-1].Rename("T_ENTERED") })
+			h.do(func() { h.commitAll(); outside.Rename("T_ENTERED") })
+		case round == commitsAncient:
+			h.do(h.commitAncient)
+		case round == losesLog:
+			h.haltCleanly()
+			h.deleteArchives(0, h.loseLog(false, func(s *synth.Session) { h.dml(s, table) }))
+			h.start()
+		case round%60 == 50:
+			h.do(func() { h.createUnreadable(fmt.Sprint("T_CREATED_", round)) })
+		case round%40 == 30:
+			h.do(func() { h.commitAll(); h.ddl(h.tables[6+h.random.IntN(2)]) })
 		case h.chance(14):
 			h.do(func() { h.commitAll(); h.ddl(table) })
 		case h.chance(14):
@@ -172,7 +193,23 @@ func (h *history) check(files []string) {
 	}
 }
 
+func (h *history) commitAncient() {
+	if h.ancient != nil {
+		h.ancient.Commit()
+		h.ancient = nil
+	}
+}
+
+func (h *history) createUnreadable(name string) {
+	like := h.tables[4*h.random.IntN(2)] // with a key, or without
+	table := &busyTable{spec: like.spec}
+	table.spec.Name = name
+	table.Table, table.rows = h.db.CreateTableUnreadable(table.spec, h.chance(2), h.newRow(like), h.newRow(like))
+	h.tables = append(h.tables, table)
+}
+
 func (h *history) commitAll() {
+	h.commitAncient()
 	for _, session := range h.sessions {
 		session.Commit()
 	}
@@ -204,7 +241,7 @@ func (h *history) dml(s *synth.Session, t *busyTable) {
 
 func (h *history) ddl(t *busyTable) {
 	switch roll := h.random.IntN(8); {
-	case t.Name() == "T_AGING":
+	case t.isAging():
 		t.AddPartition()
 		t.DropPartition()
 	case roll == 0:
@@ -228,7 +265,7 @@ func (h *history) gap(t *busyTable) {
 	rows := [][]any{h.newRow(t), h.newRow(t), h.newRow(t)}
 	s := h.sessions[0]
 	switch roll := h.random.IntN(5); {
-	case roll == 0 && t.spec.Partitions > 0 && t.Name() != "T_AGING":
+	case roll == 0 && t.spec.Partitions > 0 && !t.isAging():
 		h.commitAll()
 		t.rows = append(t.rows, t.ExchangeFor(rows...)...)
 	case roll < 3 || t.spoilt == 2:
@@ -242,7 +279,7 @@ func (h *history) gap(t *busyTable) {
 	default:
 		t.spoilt++
 		s = h.db.Session()
-		s.Inject(synth.UnknownOperation)
+		s.Inject([]synth.Fault{synth.UnknownOperation, synth.NoSupplementalLog}[h.random.IntN(2)])
 		t.rows = append(t.rows, s.Insert(t.Table, rows[0]...))
 		if victim := t.rows[h.random.IntN(len(t.rows))]; s.CanChange(victim) {
 			s.Delete(victim)

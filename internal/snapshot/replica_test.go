@@ -38,6 +38,8 @@ type replica struct {
 	// copied counts the rows that came as a snapshot, by table.
 	copied      map[string]int
 	truncations int
+	// ignoresDrops keeps the rows of a dropped partition.
+	ignoresDrops bool
 }
 
 type heldRow struct {
@@ -52,8 +54,8 @@ func identityOf(r row) string {
 	return fmt.Sprintf("%s %s", r["A"], r["B"])
 }
 
-func fold(stream []byte) (*replica, error) {
-	r := &replica{tables: map[string]map[string][]heldRow{}, copied: map[string]int{}}
+func fold(stream []byte, ignoresDrops bool) (*replica, error) {
+	r := &replica{tables: map[string]map[string][]heldRow{}, copied: map[string]int{}, ignoresDrops: ignoresDrops}
 	var last message
 	inTransaction := false
 	for line := range bytes.Lines(stream) {
@@ -115,7 +117,7 @@ func (r *replica) applyDDL(rows map[string][]heldRow, sql string) {
 		r.truncations++
 		clear(rows)
 	}
-	if _, name, drops := strings.Cut(sql, "DROP PARTITION P"); drops {
+	if _, name, drops := strings.Cut(sql, "DROP PARTITION P"); drops && !r.ignoresDrops {
 		for key := range rows {
 			rows[key] = slices.DeleteFunc(rows[key], func(h heldRow) bool { return fmt.Sprint(h.segment) == name })
 		}
@@ -164,7 +166,7 @@ func (r *replica) differences(db *synth.DB, table *synth.Table) (lines []string)
 // wantEqual checks that the stream in a file folds to some tables of the model.
 func (s *site) wantEqual(file string, tables ...*synth.Table) *replica {
 	s.Helper()
-	r, err := fold(s.output(file))
+	r, err := fold(s.output(file), strings.HasPrefix(file, blind))
 	s.must(err)
 	s.sim.Do(func() {
 		for _, table := range tables {

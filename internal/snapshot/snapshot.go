@@ -112,8 +112,10 @@ type Copier struct {
 	// definitions are those of the tables in copies, and versions those of the dictionaries that gave them.
 	definitions map[change.TableID]*tabledef.Table
 	versions    []uint64
-	taken       takenTables
-	cancelled   []string
+	// segments has the data object ids of the tables and partitions that NoteRows has met since the last DDL.
+	segments  map[change.TableID]uint32
+	taken     takenTables
+	cancelled []string
 	// healsSkip says that every table is copied for the redo that the checkpoint has skipped.
 	healsSkip bool
 
@@ -134,7 +136,7 @@ func New(opts Options) (*Copier, error) {
 	c := &Copier{
 		opts: opts, step: opts.From.Step, nextEntry: from.NextEntry, created: time.Now(),
 		copies: map[change.TableID]*checkpoint.Copy{}, definitions: map[change.TableID]*tabledef.Table{},
-		versions: make([]uint64, len(opts.Containers)),
+		versions: make([]uint64, len(opts.Containers)), segments: map[change.TableID]uint32{},
 	}
 	c.inbox = newInbox(from.Stale)
 	var err error
@@ -149,11 +151,16 @@ func New(opts Options) (*Copier, error) {
 		if c.isSoleHeir() {
 			own.Recipients[0].Name = opts.Targets[0]
 		}
+		if opts.From.JustSkipped { // chunks may have been sent after the checkpoint, and no replay will find them
+			for i := range own.Recipients {
+				own.Recipients[i].FromEmpty, own.Recipients[i].Held = false, nil
+			}
+		}
 		c.copies[saved.Table] = &own
 	}
 	c.followDictionaries(true)
 	c.beginNewTables()
-	c.healsSkip = opts.From.JustSkipped && c.HealSkippedLogs()
+	c.healsSkip = opts.From.JustSkipped && c.healSkippedLogs()
 	c.busy.Store(len(c.copies)+len(from.Stale) > 0 || c.journal.hasWork(c.nextEntry))
 	return c, nil
 }
@@ -197,11 +204,11 @@ func (c *Copier) Busy() bool { return c.busy.Load() }
 // Passed counts the end of a log write or of a log.
 func (c *Copier) Passed(scn oracle.SCN) { c.step.Advance(scn) }
 
+// Committing is called before a commit is processed. A copy that the commit begins must not read as of an earlier SCN.
+func (c *Copier) Committing(scn oracle.SCN) { c.step.LastCommit = max(c.step.SCN, scn) }
+
 // Committed counts a commit, whether or not it was delivered.
-func (c *Copier) Committed(scn oracle.SCN) {
-	c.step.Advance(scn)
-	c.step.LastCommit = c.step.SCN
-}
+func (c *Copier) Committed(scn oracle.SCN) { c.step.Advance(scn) }
 
 // containerOf returns the index of the container that holds a table, or -1.
 func (c *Copier) containerOf(id change.TableID) int {
@@ -240,10 +247,7 @@ func (t table) takers() (targets []int) {
 }
 
 // canEmpty reports whether the target with an index acts on a TRUNCATE.
-func (t table) canEmpty(target int) bool {
-	events := &t.Views[target].Events
-	return (events.Truncate || events.DDL) && !events.NoTruncateEvent
-}
+func (t table) canEmpty(target int) bool { return t.Views[target].Events.CanEmpty() }
 
 // find returns a table, and reports whether it is one of a user that is captured.
 func (c *Copier) find(id change.TableID) (table, bool) {

@@ -13,6 +13,21 @@ type Lister interface {
 	Archived(ctx context.Context, from Position) ([]Archive, error)
 }
 
+// Recorder is a Lister that can ask the database's control file about one log.
+type Recorder interface {
+	RecordOf(ctx context.Context, at Position) (LogRecord, error)
+}
+
+// LogRecord is what the control file says of a log. It is zero if the record has aged out.
+type LogRecord struct {
+	// Names are those of the archives that the database takes to be on disk.
+	Names []string
+	// Unarchived says that there is no record yet, and Deleted that every archive has been deleted.
+	Unarchived, Deleted bool
+	// Destroyed says besides that the database knows of no backup, and of no other database that has the log.
+	Destroyed bool
+}
+
 // Layout is where logs are written. By itself it is a Lister that never changes.
 type Layout struct {
 	// Online has every member of every group of online or standby logs.

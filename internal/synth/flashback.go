@@ -226,6 +226,34 @@ func (s *Session) placeUnlogged(t *Table, g *segment, rows [][]any) (placed []*R
 	return placed
 }
 
+// CreateTableUnreadable is a CREATE TABLE AS SELECT whose rows redo does not give: they are compressed,
+// or else not logged.
+func (db *DB) CreateTableUnreadable(spec TableSpec, compressed bool, rows ...[]any) (t *Table, placed []*Row) {
+	t = db.createTable(spec, " AS SELECT * FROM STAGED", func(s *Session, t *Table) {
+		if !compressed {
+			placed = s.InsertUnloggedRows(t, rows...)
+			return
+		}
+		s.Inject(CompressedRows)
+		placed = s.loadBlocks(t, t.convertRows(rows), newSegmentXID)
+	})
+	return t, placed
+}
+
+// AddIdentity adds an identity column, which numbers the rows from 1 without logging them. It needs Options.Flashback.
+func (t *Table) AddIdentity(name string) {
+	t.db.WordNextDDL("ALTER TABLE " + t.spec.Name + " ADD " + name + " NUMBER GENERATED ALWAYS AS IDENTITY")
+	t.AddColumn(Column{Name: name, Type: Number})
+	c := t.find(name)
+	for i, kept := range t.history.rows {
+		values := make([]*Value, len(t.stored))
+		copy(values, kept.row.values)
+		values[c.segCol-1] = t.db.convert(c, i+1)
+		kept.row.values, kept.versions[0].values = values, values
+		kept.row.pieces[0].count = len(values)
+	}
+}
+
 // ExchangeFor swaps the table's first partition with a table of an unknown owner, which holds some rows.
 func (t *Table) ExchangeFor(rows ...[]any) (placed []*Row) {
 	t.alter("EXCHANGE PARTITION P1 WITH TABLE STRANGER.STAGE", func(s *Session) {

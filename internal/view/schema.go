@@ -41,8 +41,22 @@ type Untold struct {
 	Table, Reason string
 	// Declined says that the user has chosen not to have the event sent, so that this stops no run.
 	Declined bool
-	// Entering says that the table has come into the filter with rows.
-	Entering bool
+	// Copy is the table, if a copy of it gives the target what it has missed. Empty says that the target's
+	// table must be emptied first, since rows have gone or cannot be matched with their copies.
+	Copy  *tabledef.Table
+	Empty bool
+}
+
+// CanEmpty reports whether the target is sent a TRUNCATE, and acts on it.
+func (e *Events) CanEmpty() bool { return (e.Truncate || e.DDL) && !e.NoTruncateEvent }
+
+// curable returns an Untold that a copy cures, unless that needs a TRUNCATE which the target does not take.
+func (v *View) curable(table *Table, rowsHaveGone bool, reason string) *Untold {
+	untold := &Untold{Table: table.FullName(), Reason: reason, Empty: rowsHaveGone || len(table.Key) == 0}
+	if !table.System && (!untold.Empty || v.Events.CanEmpty()) {
+		untold.Copy = table.definition
+	}
+	return untold
 }
 
 // TableChanges is what one transaction did to the definitions of a target's tables.
@@ -53,8 +67,8 @@ type tableChange struct {
 	old, now *Table
 	hasRows  bool
 	columns  columnChange
-	// untold is what the change does to the rows at the target, which cannot learn of it; or "".
-	untold string
+	// untold is what the change does to the rows at the target, which cannot learn of it; or nil.
+	untold *Untold
 }
 
 // TableChanges narrows a transaction's changes to the target's tables.
@@ -84,11 +98,15 @@ func (v *View) tableChange(old, now *Table, c dict.TableChange) tableChange {
 	changed.columns = compareColumns(old, now, c.Readded)
 	switch cause := changed.columns.misleads(); {
 	case v.rekeys(old, now):
-		changed.untold = "the table's key was changed, dropped or given another type, so a row's later messages have another " +
-			"Kafka key than its earlier ones; let the target apply all that was sent, " +
-			"then change its key, and begin a compacted topic anew"
-	case cause != "" && v.Events.NoDropEvent:
-		changed.untold = cause + thenDoTheSame
+		changed.untold = &Untold{Table: now.FullName(),
+			Reason: "the table's key was changed, dropped or given another type, so a row's later messages have another " +
+				"Kafka key than its earlier ones; let the target apply all that was sent, " +
+				"then change its key, and begin a compacted topic anew"}
+	case cause == "" || !v.Events.NoDropEvent:
+	case len(changed.columns.lost) == 0 && changed.columns.readded == "": // only values are missing
+		changed.untold = v.curable(now, false, cause+thenDoTheSame)
+	default:
+		changed.untold = &Untold{Table: now.FullName(), Reason: cause + thenDoTheSame}
 	}
 	return changed
 }
@@ -153,11 +171,11 @@ func (c TableChanges) Untold(hasStatement func(obj uint32) bool) []Untold {
 			untold = append(untold, Untold{Table: changed.old.FullName(),
 				Reason: "the table was dropped or renamed, and redo has no statement about it to send; drop or rename it at the target"})
 		}
-		if changed.untold != "" {
-			untold = append(untold, Untold{Table: changed.now.FullName(), Reason: changed.untold})
+		if changed.untold != nil {
+			untold = append(untold, *changed.untold)
 		}
 		if c.bringsRows(changed) {
-			untold = append(untold, Untold{Table: changed.now.FullName(), Entering: true,
+			untold = append(untold, Untold{Table: changed.now.FullName(), Copy: changed.now.definition,
 				Reason: "the table has come into the filter by a rename or from the recycle bin, " +
 					"and the rows that it holds are in no redo that was read; load the table at the target"})
 		}
@@ -167,16 +185,6 @@ func (c TableChanges) Untold(hasStatement func(obj uint32) bool) []Untold {
 
 func (c TableChanges) bringsRows(changed tableChange) bool {
 	return changed.old == nil && changed.hasRows && !c.redefines(changed.now)
-}
-
-// Entering returns the definitions of the tables that enter the target's filter with rows.
-func (c TableChanges) Entering() (definitions []*tabledef.Table) {
-	for _, changed := range c {
-		if c.bringsRows(changed) {
-			definitions = append(definitions, changed.now.definition)
-		}
-	}
-	return definitions
 }
 
 // Reshaped returns the new definitions of the tables whose name, columns or key have changed.
@@ -220,31 +228,12 @@ func (r removal) String() string {
 // returns what the target will not learn of the statement's effect on rows, or nil.
 func (v *View) Schema(definition *tabledef.Table, statement *change.Event, changes TableChanges) (*change.Event, *Untold) {
 	table := v.subject(definition, changes)
-	ofTakenTable := table != nil && table.Captured
-	if !ofTakenTable && !v.Schemaless && (!v.Events.OtherDDL || filter.IsOracleMade(ddltext.TableName(statement.Text))) {
+	if (table == nil || !table.Captured) && !v.Schemaless &&
+		(!v.Events.OtherDDL || filter.IsOracleMade(ddltext.TableName(statement.Text))) {
 		return nil, nil
 	}
 	removal := v.removalBy(table, statement, changes)
-	send := v.Events.DDL || statement.Command == 0 && v.Events.Reshape || removal != removesNothing && v.Events.Truncate
-	var changed tableChange
-	if ofTakenTable && statement.Command == change.CommandAlterTable {
-		changed = changes.of(table.Obj)
-	}
-	addsValues := len(changed.columns.gained) > 0 && ddltext.AddsValues(statement.Text)
-	if addsValues || len(changed.columns.lost) > 0 || changed.columns.misleads() != "" {
-		send = send || v.Events.ColumnValues
-	}
-	untold := v.untoldBy(table, statement, removal, send)
-	if addsValues && v.Events.NoDropEvent && changed.untold == "" { // Oracle has written the values into the rows
-		untold = &Untold{Table: table.FullName(), Reason: "a column was added with a default or as an identity" + thenDoTheSame}
-	}
-	if addsValues && v.Events.FillsDefaults && changed.hasRows && ddltext.CountAddedValues(statement.Text) > changed.newDefaults() {
-		untold = &Untold{Table: table.FullName(),
-			Reason: "a column was added with values that Oracle has written into the rows, which redo need not log; copy the table again"}
-	}
-	if removal == removesAllRows && v.Events.NoTruncateEvent {
-		send = false
-	}
+	send, untold := v.effectOf(table, statement, removal, changes)
 	if !send || table != nil && table.condition != nil && !table.meetsCondition(statement) {
 		return nil, untold
 	}
@@ -261,6 +250,39 @@ func (v *View) Schema(definition *tabledef.Table, statement *change.Event, chang
 		return nil, untold
 	}
 	return &seen, untold
+}
+
+// UntoldOf is the second result of Schema, for a statement about one of the target's tables. It needs only
+// the statement's command and text.
+func (v *View) UntoldOf(definition *tabledef.Table, statement *change.Event, changes TableChanges) *Untold {
+	table := v.subject(definition, changes)
+	if table == nil || !table.Captured {
+		return nil
+	}
+	_, untold := v.effectOf(table, statement, v.removalBy(table, statement, changes), changes)
+	return untold
+}
+
+// effectOf reports whether a statement is of a kind that the target takes, and what the target will not learn.
+func (v *View) effectOf(table *Table, statement *change.Event, removal removal, changes TableChanges) (send bool, untold *Untold) {
+	send = v.Events.DDL || statement.Command == 0 && v.Events.Reshape || removal != removesNothing && v.Events.Truncate
+	var changed tableChange
+	if table != nil && table.Captured && statement.Command == change.CommandAlterTable {
+		changed = changes.of(table.Obj)
+	}
+	addsValues := len(changed.columns.gained) > 0 && ddltext.AddsValues(statement.Text)
+	if addsValues || len(changed.columns.lost) > 0 || changed.columns.misleads() != "" {
+		send = send || v.Events.ColumnValues
+	}
+	untold = v.untoldBy(table, statement, removal, send)
+	if addsValues && v.Events.NoDropEvent && changed.untold == nil { // Oracle has written the values into the rows
+		untold = v.curable(changed.now, false, "a column was added with a default or as an identity"+thenDoTheSame)
+	}
+	if addsValues && v.Events.FillsDefaults && changed.hasRows && ddltext.CountAddedValues(statement.Text) > changed.newDefaults() {
+		untold = v.curable(changed.now, false,
+			"a column was added with values that Oracle has written into the rows, which redo need not log; copy the table again")
+	}
+	return send && (removal != removesAllRows || !v.Events.NoTruncateEvent), untold
 }
 
 // newDefaults counts the columns that have been added with a default which the old rows do not store.
@@ -315,8 +337,8 @@ func (v *View) untoldBy(table *Table, statement *change.Event, removal removal, 
 	case removal == removesAllRows && events.NoTruncateEvent:
 		untold.Reason = removal.String() + "; let the target apply all that was sent, then empty its table"
 	case alters && events.FollowsRowIDs && !table.isKnownByValues() && ddltext.MovesRows(statement.Text):
-		untold.Reason = "the rows have new ROWIDs, and updates log nothing else that tells which row they change; run " +
-			table.LogAllStatement() + " and copy the table again"
+		return v.curable(table, true, "the rows have new ROWIDs, and updates log nothing else that tells which row they change; run "+
+			table.LogAllStatement()+" and copy the table again")
 	case removal == removesNothing:
 		return nil
 	case !sent:
@@ -325,8 +347,8 @@ func (v *View) untoldBy(table *Table, statement *change.Event, removal removal, 
 	case removal == removesTable && events.NoDropEvent:
 		untold.Reason = removal.String() + thenDoTheSame
 	case (removal == removesPartition || removal == removesSomeRows) && events.NoPartitionEvent:
-		untold.Reason = removal.String() + ", and redo does not say which rows have gone; remove them at the target, " +
-			"or go on and run 'redoflow snapshot --truncate " + untold.Table + "'"
+		return v.curable(table, true, removal.String()+", and redo does not say which rows have gone; remove them at the target, "+
+			"or go on and run 'redoflow snapshot --truncate "+untold.Table+"'")
 	default:
 		return nil
 	}

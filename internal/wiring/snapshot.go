@@ -1,14 +1,17 @@
 package wiring
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"redoflow/internal/assemble"
 	"redoflow/internal/catalog"
 	"redoflow/internal/config"
 	"redoflow/internal/memory"
+	"redoflow/internal/pipeline"
 	"redoflow/internal/snapshot"
 	"redoflow/internal/tableread"
 	"redoflow/internal/view"
@@ -68,6 +71,23 @@ func (r *TableReaders) Close() {
 	for _, opened := range r.catalogs {
 		opened.Close()
 	}
+}
+
+// LostLogPolicy says when a run goes past a lost log by itself.
+func LostLogPolicy(cfg *config.Config) pipeline.LostLogPolicy {
+	// This gives a DBA who has been paged the time to restore the log, or to stop the run.
+	const defaultWait = 15 * time.Minute
+	wait := cfg.Snapshot.LostLogWait
+	if !cfg.CanReadTables() || !cfg.Snapshot.Heal || wait == config.Forever {
+		return pipeline.LostLogPolicy{}
+	}
+	policy := pipeline.LostLogPolicy{Wait: cmp.Or(time.Duration(wait), defaultWait)}
+	// A folder of the user's own may yet be given a copy, of which the database knows nothing.
+	policy.OnlyIfRestorable = wait == 0 && len(cfg.Source.ArchivePaths) == 0
+	for i := range cfg.Targets {
+		policy.Targets = append(policy.Targets, cfg.Targets[i].Name)
+	}
+	return policy
 }
 
 // SnapshotSettings says what a run copies. keys is nil without a wallet.

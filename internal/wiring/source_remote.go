@@ -104,6 +104,7 @@ func connectSFTP(ctx context.Context, cfg *config.SFTP, batch bool) (logfs.FS, e
 // A database that is slow or silent does not hold up its callers, which have files to read.
 type databaseLister struct {
 	*follow.DetachedLister
+	source.Recorder
 	resetlogs uint32
 }
 
@@ -136,7 +137,8 @@ func newDatabaseLister(ctx context.Context, cfg *config.Config, resetlogs uint32
 	if err != nil {
 		return nil, err
 	}
-	return &databaseLister{follow.Detach(&catalogLister{c, &cfg.Source, resetlogs}), resetlogs}, nil
+	lister := &catalogLister{c, &cfg.Source, resetlogs}
+	return &databaseLister{follow.Detach(lister), lister, resetlogs}, nil
 }
 
 func (l *catalogLister) byPath() bool {

@@ -15,9 +15,10 @@ func (c checker) snapshot(s *config.Snapshot) {
 			c.Errorf(&s.Server, needsConnection)
 		}
 	}
-	if s.LostLogWait > 0 && !c.cfg.CanReadTables() {
+	limited := s.LostLogWait != 0 && s.LostLogWait != config.Forever
+	if limited && !c.cfg.CanReadTables() {
 		c.Errorf(&s.LostLogWait, needsConnection)
-	} else if s.LostLogWait > 0 && !s.Heal {
+	} else if limited && !s.Heal {
 		c.Errorf(&s.LostLogWait, "needs heal to be true, or nothing would make good the log's changes")
 	}
 	if s.Server != "" && len(c.cfg.Source.Containers) > 1 {

@@ -132,7 +132,7 @@ var errorCases = []problemCase{
 	gives(`did you mean "targets"?`, "targets: => target:"),
 	gives(`belongs in source`, "start-scn: 1"),
 	gives("is not for a compressed file", "file: out.jsonl => file: {path: out.jsonl.zst, direct-io: true}"),
-	gives("lost-log-wait: 0s is out of range", "snapshot: {lost-log-wait: 0s}"),
+	gives(`lost-log-wait: "0s" is no wait`, "snapshot: {lost-log-wait: 0s}"),
 	gives(`the key "name" is missing`, "name: sales => "),
 	gives(`source: the key "password" is missing`, toOnline),
 	gives(`source.server: has no meaning with reader "batch"`, inSource("server: //db/S")),

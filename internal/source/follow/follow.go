@@ -245,7 +245,13 @@ func (f *Follower) Open(ctx context.Context, from source.Position) (source.Strea
 			from.Thread, from.Sequence, from.Block, source.ErrNoLog, oldest.Sequence, oldest.Name,
 			strings.Join(f.places(), "; "), redo.RestoreRemedy, "If it lies elsewhere, add its folder to source.archive-path.")
 	}
-	return logcopy.Wrap(newStream(ctx, f, from), f.opts.Options), nil
+	return f.OpenWaiting(ctx, from), nil
+}
+
+// OpenWaiting is for a log at which Open has failed with source.ErrNoLog. Its stream waits for that log.
+func (f *Follower) OpenWaiting(ctx context.Context, from source.Position) source.Stream {
+	from.Block = max(from.Block, redo.FirstBlock)
+	return logcopy.Wrap(newStream(ctx, f, from), f.opts.Options)
 }
 
 // OldestFrom implements source.Source. It goes by what was last seen.

@@ -36,7 +36,7 @@ import (
 )
 
 // Events is what the target must be sent besides rows.
-var Events = view.Events{DDL: true, Reshape: true, Truncate: true, NoPartitionEvent: true, FollowsRowIDs: true}
+var Events = view.Events{DDL: true, Reshape: true, Truncate: true, NoPartitionEvent: true, FillsDefaults: true, FollowsRowIDs: true}
 
 // Options configure a Target.
 type Options struct {
