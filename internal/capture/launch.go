@@ -43,6 +43,9 @@ func (r *run) runPipeline(ctx context.Context, at *start) (_ *delivery.Paused, e
 	if err != nil {
 		return nil, err
 	}
+	if err := r.recordOwner(); err != nil {
+		return nil, err
+	}
 	// A client that chose the start point is answered now that it is saved.
 	if err := r.eachTarget(ctx, target.Target.Flush); err != nil {
 		return nil, err

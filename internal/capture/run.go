@@ -99,6 +99,9 @@ func Run(ctx context.Context, cfg *config.Config, env Env) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.state.Close()) }()
+	if err := refuseSecondConfiguration(cfg, r.state.Files, r.state.Saved()); err != nil {
+		return err
+	}
 	stopReporting := r.reportActivity()
 	defer stopReporting()
 	if err := r.loadUnsent(); err != nil {

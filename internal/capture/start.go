@@ -60,14 +60,14 @@ func (r *run) chooseStart(ctx context.Context, at *start) (err error) {
 	if at.from != nil || isFirstRun {
 		return nil
 	}
-	at.from, err = r.newestSuitable(at)
+	at.from, err = r.newestSuitable(r.usableCheckpoints(), at)
 	return err
 }
 
 // newestSuitable returns the newest checkpoint that lies at or before what every target wants.
-func (r *run) newestSuitable(at *start) (*checkpoint.Checkpoint, error) {
+func (r *run) newestSuitable(usable []*checkpoint.Checkpoint, at *start) (*checkpoint.Checkpoint, error) {
 	behind := 0
-	for _, c := range slices.Backward(r.usableCheckpoints()) {
+	for _, c := range slices.Backward(usable) {
 		behind = r.targetBehind(c, at.wanted)
 		if behind < 0 {
 			return c, nil
@@ -184,17 +184,13 @@ func (r *run) findFirstIfFixed(ctx context.Context) (err error) {
 	return err
 }
 
-// savedFor returns what the state knows of the target with an index.
-func (r *run) savedFor(index int) target.Saved {
-	t := r.targets[index]
-	saved := target.Saved{Numbering: r.numbering(index)}
+// savedIn returns what some checkpoints know of a target.
+func (r *run) savedIn(checkpoints []*checkpoint.Checkpoint, t *runTarget) (saved target.Saved) {
 	if t.joining {
-		saved.Joining = true
-		saved.FirstSCN = t.joinedSCN
-		saved.Begin = func(context.Context, target.StartPoint) (oracle.SCN, error) { return 0, errHasOutput }
-		return saved
+		refuse := func(context.Context, target.StartPoint) (oracle.SCN, error) { return 0, errHasOutput }
+		return target.Saved{Joining: true, FirstSCN: t.joinedSCN, Begin: refuse}
 	}
-	for _, c := range r.state.Saved() {
+	for _, c := range checkpoints {
 		part := r.partOf(c, t)
 		if part == nil {
 			continue
@@ -206,15 +202,26 @@ func (r *run) savedFor(index int) target.Saved {
 		saved.FirstSCN = max(c.FirstSCN, part.JoinedSCN)
 		saved.Position, saved.Mark = part.Position, part.Mark
 	}
+	if !saved.Started {
+		saved.Begin = r.beginAt
+	}
+	return saved
+}
+
+// savedFor returns what the state knows of the target with an index.
+func (r *run) savedFor(index int) target.Saved {
+	t := r.targets[index]
+	saved := r.savedIn(r.state.Saved(), t)
+	saved.Numbering = r.numbering(index)
+	if t.joining {
+		return saved
+	}
 	filter := filterDigest(r.cfg)
 	for _, c := range r.usableCheckpoints() {
 		if part := r.partOf(c, t); part != nil {
 			saved.Checkpoints = append(saved.Checkpoints,
 				target.Checkpoint{ID: c.ID, Position: part.Position, Mark: part.Mark, OtherFilter: c.Filter != filter})
 		}
-	}
-	if !saved.Started {
-		saved.Begin = r.beginAt
 	}
 	if r.first != nil && !r.targetChoseFirst {
 		saved.Started = true

@@ -134,13 +134,42 @@ var errHasOutput = errors.New("the target is new to this capture, yet it holds t
 	"so the changes since then would be missing\nGive it the name that it had, or point it at an empty place. " +
 	"If another configuration has used this state folder, give each configuration its own")
 
-// CheckTargets returns the error with which a run would refuse to match its targets to the saved checkpoints.
-func CheckTargets(cfg *config.Config, saved []*checkpoint.Checkpoint) error {
+// Forecast is how a run would go on from the saved checkpoints.
+type Forecast struct {
+	// From is the checkpoint whose logs it would need: the newest that has every target. It is nil for a first run.
+	From *checkpoint.Checkpoint
+	// Saved has what each target's Open would be given, without Checkpoints and Numbering. Its Begin must not be called.
+	Saved []target.Saved
+}
+
+// Foresee returns the Forecast, or the error with which a run would refuse to match its targets to the checkpoints.
+// It opens no target, and so cannot know of one that has lost output since.
+func Foresee(cfg *config.Config, folder checkpoint.Folder, saved []*checkpoint.Checkpoint) (f Forecast, err error) {
+	if err := refuseSecondConfiguration(cfg, folder.Local(), saved); err != nil {
+		return f, err
+	}
 	r := &run{cfg: cfg}
 	for i := range cfg.Targets {
 		r.targets = append(r.targets, &runTarget{name: cfg.Targets[i].Name})
 	}
-	return r.matchTargets(saved)
+	if err := r.matchTargets(saved); err != nil {
+		return f, err
+	}
+	var handover *config.Handover
+	if len(saved) == 0 {
+		handover, _ = wiring.Handover(cfg) // its fault is reported where the start is worked out
+	}
+	var wanted []target.Start
+	for _, t := range r.targets {
+		known := r.savedIn(saved, t)
+		known.Started = known.Started || handover != nil
+		f.Saved, wanted = append(f.Saved, known), append(wanted, target.Start{After: known.Position})
+	}
+	if len(saved) == 0 || saved[len(saved)-1].Provisional {
+		return f, nil
+	}
+	f.From, err = r.newestSuitable(saved, &start{wanted: wanted})
+	return f, err
 }
 
 // matchTargets finds each target in the saved checkpoints by its name, and decides where a new one begins.
@@ -173,6 +202,11 @@ func (r *run) matchTargets(saved []*checkpoint.Checkpoint) error {
 	}
 	if gone := r.goneTargets(last); len(joining) > 0 && len(gone) > 0 && len(r.targets)+len(last.Targets) > 2 {
 		return r.renameError(gone[0], joining[0].name)
+	}
+	if len(joining) == len(r.targets) && !r.cfg.CopiesNewTables() {
+		return fmt.Errorf("%s has the position of a capture to another target, so the target %s would get only the commits after SCN %v\n"+
+			"Use a new state folder, with a copy of any dictionary file. If the later commits are all that it needs, "+
+			"run it once beside that target, and then take that one out", r.cfg.State.Path, joining[0].name, last.ReachedSCN())
 	}
 	for _, t := range joining {
 		t.joinedSCN, t.joining = max(last.ReachedSCN(), 1), true

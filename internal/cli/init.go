@@ -16,11 +16,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"redoflow/internal/capture"
 	"redoflow/internal/catalog"
+	"redoflow/internal/checkpoint"
 	"redoflow/internal/config"
 	"redoflow/internal/config/keys"
 	"redoflow/internal/config/validate"
 	"redoflow/internal/config/yamlfile"
+	"redoflow/internal/vfs"
 )
 
 func init() { register(settingUp, initCommand) }
@@ -257,13 +260,16 @@ func (o *initOptions) render() ([]byte, error) {
 	if err := initTemplate.Execute(&text, o); err != nil {
 		return nil, err
 	}
-	_, _, err := yamlfile.Loader{SkipSecrets: true}.Parse(o.file, text.Bytes())
+	cfg, _, err := yamlfile.Loader{SkipSecrets: true}.Parse(o.file, text.Bytes())
 	if invalid, ok := errors.AsType[*config.Error](err); ok {
 		var faults []error
 		for _, p := range invalid.Problems {
 			faults = append(faults, fmt.Errorf("  %s: %s", p.Path, p.Message))
 		}
 		return nil, fmt.Errorf("this gives no valid configuration:\n%w", errors.Join(faults...))
+	}
+	if err == nil && !o.dryRun {
+		err = capture.CheckNewConfiguration(cfg, checkpoint.Folder{FS: vfs.OS, Dir: cfg.State.Path, Name: cfg.Name})
 	}
 	return text.Bytes(), err
 }

@@ -36,6 +36,8 @@ type Config struct {
 	Log     Log     `key:"log" doc:"What goes to stderr."`
 	Debug   Debug   `key:"debug" doc:"Dumps, and reasons to stop cleanly."`
 
+	// Path is the file that it was loaded from, if any.
+	Path string
 	// Imported says that the file has another program's keys, and not those that messages name.
 	Imported bool
 	// Predecessor finds what another program has left for a first run. It may be nil.

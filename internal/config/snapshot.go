@@ -58,6 +58,9 @@ func (c *Config) ReadsTables() bool {
 	return c.CanReadTables() && (c.Snapshot.Heal || c.Snapshot.Copy != CopyNever)
 }
 
+// CopiesNewTables reports whether a table's rows are copied when it, or a target, is added.
+func (c *Config) CopiesNewTables() bool { return c.CanReadTables() && c.Snapshot.Copy != CopyNever }
+
 // CanReadTables reports whether a run has the connection and the dictionary for that.
 func (c *Config) CanReadTables() bool { return c.Source.Reader == ReaderOnline && !c.Source.Schemaless }
 

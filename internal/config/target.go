@@ -1,8 +1,10 @@
 package config
 
 import (
-	"redoflow/internal/sink/file/frames"
+	"path/filepath"
 	"time"
+
+	"redoflow/internal/sink/file/frames"
 )
 
 // Target is one place that changes go to. Exactly one of its pointers is set.
@@ -41,6 +43,23 @@ const (
 func (t *Target) Kind() string {
 	kind, _ := t.writer()
 	return kind
+}
+
+// Place says where the target's output goes, as the configuration spells it. It holds no secret.
+func (t *Target) Place() string {
+	switch {
+	case t.File != nil && t.File.Path == "":
+		return "stdout"
+	case t.File != nil:
+		return filepath.Clean(t.File.Path)
+	case t.Parquet != nil:
+		return t.Parquet.Path
+	case t.Kafka != nil:
+		return "the topic " + t.Kafka.Topic
+	case t.ServesClient():
+		return "a client"
+	}
+	return "the target " + t.Name
 }
 
 // Format returns the format of the target's writer, or nil if that writes no messages.

@@ -13,13 +13,12 @@ import (
 	"testing"
 
 	"redoflow/internal/capture"
-	"redoflow/internal/checkpoint"
 	"redoflow/internal/config"
 	"redoflow/internal/config/configtest"
 	"redoflow/internal/message"
+	"redoflow/internal/preflight"
 	"redoflow/internal/synth"
 	"redoflow/internal/target"
-	"redoflow/internal/vfs"
 	"redoflow/internal/wiring"
 )
 
@@ -196,7 +195,7 @@ func TestAnAddedTargetCannotTakeAnothersFile(t *testing.T) {
 	s.mustCapture(2, "orders")
 	swapped := s.config(4, "cards", "orders")
 	swapped.Targets[0].Name, swapped.Targets[1].Name = "orders", "cards"
-	s.expectRefusal(swapped, "its file is not empty")
+	s.expectForeseenRefusal(swapped, "its file is not empty")
 	s.mustCapture(6, "orders", "cards")
 	s.expect("orders", rowsOf("ONp", 1, 6))
 	s.expect("cards", rowsOf("CNs", 3, 6))
@@ -210,16 +209,48 @@ func TestATargetCannotComeBackWhileAnothersTablesChange(t *testing.T) {
 	widened.Targets[0].Selection = s.config(6, "masked").Targets[0].Selection
 	s.expectRefusal(widened, "target cards comes back")
 
-	saved, _, err := checkpoint.Folder{FS: vfs.OS, Dir: s.run.State, Name: "SYNTH"}.Load()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if capture.CheckTargets(widened, saved) == nil || capture.CheckTargets(s.config(6, "orders", "cards"), saved) != nil {
+	if s.foresee(widened) == nil || s.foresee(s.config(6, "orders", "cards")) != nil {
 		t.Error("check does not foresee what a run does")
 	}
 	s.mustCapture(6, "orders", "cards")
 	s.expect("orders", rowsOf("ONp", 1, 6))
 	s.expect("cards", rowsOf("CNs", 1, 6))
+}
+
+// foresee returns the faults that check finds.
+func (s *cardShop) foresee(cfg *config.Config) (err error) {
+	preflight.Check(s.t.Context(), cfg, func(step preflight.Step) {
+		for _, finding := range step.Findings {
+			if finding.Fatal {
+				err = errors.Join(err, errors.New(finding.Message+"\n"+finding.Remedy))
+			}
+		}
+	})
+	return err
+}
+
+// expectForeseenRefusal is expectRefusal, after a check that must say the same.
+func (s *cardShop) expectForeseenRefusal(cfg *config.Config, says string) {
+	s.t.Helper()
+	if err := s.foresee(cfg); err == nil || !strings.Contains(err.Error(), says) {
+		s.t.Errorf("check gives %v, want %q", err, says)
+	}
+	s.expectRefusal(cfg, says)
+}
+
+func TestCheckLooksForTheLogsOfATargetThatComesBack(t *testing.T) {
+	s := newCardShop(t)
+	s.mustCapture(2, "orders", "cards")
+	s.mustCapture(5, "orders")
+	withRecentLogs := func(targets ...string) *config.Config {
+		cfg := s.config(6, targets...)
+		cfg.Source.Logs = cfg.Source.Logs[4:]
+		return cfg
+	}
+	if err := s.foresee(withRecentLogs("orders")); err != nil {
+		t.Error(err)
+	}
+	s.expectForeseenRefusal(withRecentLogs("orders", "cards"), "sequence")
 }
 
 // faultyTarget fails once, at its first Write that has output after some good ones.

@@ -87,7 +87,7 @@ func (c *checker) openLogs(ctx context.Context, s *Step) (source.Source, []check
 		}
 		db.Resetlogs = cmp.Or(c.resumed.Resetlogs, db.Resetlogs)
 		logs, err := wiring.OpenLogs(ctx, c.readOnly, db, c.log)
-		return logs, c.resumed.Threads, err
+		return logs, cmp.Or(c.readFrom, c.resumed).Threads, err
 	}
 	warnings := new(warningRecorder)
 	finder := startpoint.Finder{Config: c.readOnly, Log: slog.New(warnings), Metrics: new(metrics.Run)}

@@ -15,7 +15,6 @@ import (
 	"redoflow/internal/sink/file"
 	"redoflow/internal/sink/kafka"
 	"redoflow/internal/sink/stream"
-	"redoflow/internal/target"
 	"redoflow/internal/vfs"
 	"redoflow/internal/view"
 	"redoflow/internal/wiring"
@@ -60,7 +59,7 @@ func (c *checker) target(ctx context.Context, s *Step, index int) {
 	switch t.Kind() {
 	case config.KindFile:
 		checkOutputFile(s, t.File.Path)
-		c.checkFileJournal(s, setup)
+		c.checkFileJournal(s, setup, index)
 	case config.KindNetwork, config.KindZeroMQ:
 		checkServer(ctx, s, t.Server())
 	case config.KindKafka:
@@ -97,29 +96,15 @@ func checkServer(ctx context.Context, s *Step, server *config.Network) {
 }
 
 // checkFileJournal foresees the file writer's refusal of its journal or its newest file.
-func (c *checker) checkFileJournal(s *Step, setup wiring.TargetSetup) {
+func (c *checker) checkFileJournal(s *Step, setup wiring.TargetSetup, index int) {
 	writer, err := setup.FileSink()
 	files, isFiles := writer.(*file.Sink)
-	if err != nil || !isFiles {
-		return // checkOutputFile reports a wrong output
+	if err != nil || !isFiles || c.saved == nil {
+		return // other findings report a wrong output or state
 	}
-	checkpoints, _, err := c.folder().Load()
-	if err != nil {
-		return // an earlier step reports that
-	}
-	if len(checkpoints) == 0 {
-		if c.cfg.State.Type != config.StateKafka { // there the run gets its checkpoints from the topic
-			s.fail(files.CheckFirstStart(), "")
-		}
-		return
-	}
-	newest := checkpoints[len(checkpoints)-1]
-	part := newest.Target(setup.Target.Name)
-	if part == nil && len(c.cfg.Targets) == 1 && len(newest.Targets) == 1 {
-		part = &newest.Targets[0]
-	}
-	if part != nil {
-		s.fail(files.CheckState(target.Saved{Started: true, FirstSCN: newest.FirstSCN, Position: part.Position, Mark: part.Mark}), "")
+	saved := c.saved[index]
+	if saved.Started || saved.Joining || c.cfg.State.Type != config.StateKafka { // there the run gets its checkpoints from the topic
+		s.fail(files.CheckState(saved), "")
 	}
 }
 

@@ -100,7 +100,9 @@ type checker struct {
 
 	// connections are those that can be used, by the container's name in the configuration, which may be "".
 	connections map[string]*connection
-	resumed     *checkpoint.Checkpoint // nil before the first run
+	resumed     *checkpoint.Checkpoint // the newest; nil before the first run
+	readFrom    *checkpoint.Checkpoint // an older one than resumed if a target must catch up
+	saved       []target.Saved         // for each target; nil if the state is at fault
 	containers  []*view.Container      // none in schemaless mode too
 	loadTime    time.Duration          // of the dictionaries
 	blocked     bool                   // no start can be worked out, for a reason that has been reported
@@ -171,11 +173,18 @@ func (c *checker) state(_ context.Context, s *Step) {
 	for _, err := range damaged {
 		s.add(false, err.Error(), "A run passes over this checkpoint and starts from an older one.")
 	}
-	s.fail(capture.CheckTargets(c.cfg, sound), "")
+	forecast, err := capture.Foresee(c.cfg, c.folder(), sound)
 	s.Summary = "no checkpoint: this is a first start"
 	if len(sound) > 0 && !sound[len(sound)-1].Provisional {
 		c.resumed = sound[len(sound)-1]
 		s.Summary = fmt.Sprintf("%s, the newest at SCN %s", words.Count(len(sound), "checkpoint"), max(c.resumed.HighSCN, c.resumed.FirstSCN))
+	}
+	if s.fail(err, "") {
+		return
+	}
+	c.saved, c.readFrom = forecast.Saved, forecast.From
+	if c.readFrom != c.resumed {
+		s.Summary += fmt.Sprintf("; a target catches up from SCN %s", max(c.readFrom.HighSCN, c.readFrom.FirstSCN))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"redoflow/internal/dict"
 	"redoflow/internal/memory"
 	"redoflow/internal/metrics"
+	"redoflow/internal/oracle"
 	"redoflow/internal/sink/discard"
 	"redoflow/internal/target"
 	"redoflow/internal/vfs"
@@ -71,6 +72,14 @@ func (s TargetSetup) Build(ctx context.Context) (target.Target, error) {
 // or Metrics. An error means that the receiver could not be asked.
 func (s TargetSetup) Review(ctx context.Context, tables []*change.Table) ([]dict.Finding, error) {
 	return kindOf(s.Target).review(ctx, s, tables)
+}
+
+// givenStartSCN returns start-scn, or 0 if the configuration has none.
+func (s TargetSetup) givenStartSCN() oracle.SCN {
+	if scn := s.Config.Source.StartSCN; scn != oracle.NoSCN {
+		return max(scn, 1)
+	}
+	return 0
 }
 
 // Budget divides the configured memory among the stages and the targets.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"redoflow/internal/config"
 	"redoflow/internal/sink"
 	"redoflow/internal/sink/file"
 	"redoflow/internal/sink/file/frames"
@@ -73,7 +74,7 @@ func (s TargetSetup) fileSink(codec *frames.Codec) (sink.Sink, error) {
 	}
 	files, err := file.New(file.Options{
 		FS: s.FS, Log: s.Log, Output: w.Path, MaxSize: w.MaxFileSize.Bytes(), Append: w.Append, TimeFormat: w.TimestampFormat,
-		Codec: codec, DirectBuffer: directBuffer,
+		Codec: codec, DirectBuffer: directBuffer, Binary: w.Format.Type == config.FormatProtobuf, StartSCN: s.givenStartSCN(),
 		Terminator: w.Terminator(), Journal: filepath.Join(s.Config.State.Path, s.Config.StateName(s.Target)+"-output.json"),
 	})
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 
 	"redoflow/internal/config"
 	"redoflow/internal/format/debezium/envelope"
-	"redoflow/internal/oracle"
 	"redoflow/internal/sink/kafka"
 	"redoflow/internal/sink/kafka/property"
 	"redoflow/internal/target"
@@ -69,8 +68,6 @@ func (s TargetSetup) KafkaOptions() kafka.Options {
 	if c := &w.CreateTopics; c.Enabled {
 		o.Create = &kafka.TopicSpec{Partitions: cmp.Or(c.Partitions, -1), Replicas: cmp.Or(c.Replicas, -1), Config: c.Config}
 	}
-	if start := s.Config.Source.StartSCN; start != oracle.NoSCN {
-		o.StartSCN = max(start, 1)
-	}
+	o.StartSCN = s.givenStartSCN()
 	return o
 }

@@ -29,7 +29,11 @@ func (l Loader) Load(path string) (*config.Config, []config.Problem, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return l.Parse(path, text)
+	cfg, warnings, err := l.Parse(path, text)
+	if err == nil {
+		cfg.Path = path
+	}
+	return cfg, warnings, err
 }
 
 // Parse is Load for UTF-8 text. The name stands for the file in messages.

@@ -38,6 +38,7 @@ func Config(cfg *config.Config, d *keys.Decoder) {
 		c.needsNames(cfg.Debug.StopTable)
 	}
 	c.targets()
+	c.unusedTableKeys()
 	c.unmasked()
 }
 
@@ -215,6 +216,23 @@ func (c checker) unmasked() {
 	}
 	if cfg.State.Type == config.StateKafka {
 		c.Warnf(&cfg.State.Type, bare, "kafka stores open transactions with", "the state topic")
+	}
+}
+
+// unusedTableKeys refuses what the top level says of a table, where no target takes its tables. Masks and drops
+// hold for all targets, but a condition that did so would take changes from a replica unasked.
+func (c checker) unusedTableKeys() {
+	cfg := c.cfg
+	if len(cfg.Targets) == 0 || slices.ContainsFunc(cfg.Targets, func(t config.Target) bool { return len(t.Tables) == 0 }) {
+		return
+	}
+	for i := range cfg.Tables {
+		table := &cfg.Tables[i]
+		for _, field := range []any{&table.Condition, &table.Key, &table.Tag} {
+			if c.Given(field) {
+				c.Errorf(field, "has no effect, since every target has its own tables; move it there")
+			}
+		}
 	}
 }
 

@@ -152,6 +152,8 @@ var errorCases = []problemCase{
 	gives(`put the whole value in quotes`, "SALES.* => name: A.B\n    condition: [op] == 'c'"),
 	gives(`put text that begins with * in quotes`, "SALES.* => *.ORDERS"),
 	gives(`has no tables`, "tables:\n  - SALES.* => "),
+	gives(`condition: has no effect, since every target has its own tables`,
+		"SALES.* => name: A.B\n    condition: \"[op] == 'c'\"", "    tables: [A.B]"),
 	gives(`needs one of the keys file, kafka`, "file: out.jsonl => name: a"),
 	gives(`begin each target with "- "`, "    discard:"),
 	gives(`another target is also called "file"`, "  - file: other.jsonl"),

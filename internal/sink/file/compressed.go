@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"redoflow/internal/sink/file/frames"
@@ -96,18 +95,15 @@ func (o *output) seekFrames(to place) error {
 
 // checkEnd refuses a cursor's compressed file if Open would, for how it ends. It changes nothing.
 func (s *Sink) checkEnd(at *cursor) error {
-	path := filepath.Join(s.dir, at.File)
-	size, err := sizeOf(s.opts.FS, path)
-	if err != nil || size <= 0 || s.opts.Codec == nil {
+	if s.opts.Codec == nil {
+		return nil
+	}
+	o, err := s.openToRead(filepath.Join(s.dir, at.File))
+	if o == nil {
 		return err
 	}
-	f, err := s.opts.FS.OpenFile(path, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	o := &output{path: path, file: f, size: size, codec: s.opts.Codec}
-	if _, err = o.lastFrame(); err == nil || at.Pattern == "" || size < at.Offset {
+	defer o.file.Close()
+	if _, err = o.lastFrame(); err == nil || at.Pattern == "" || o.size < at.Offset {
 		return err
 	}
 	// After the cursor, a crash or a running capture may have left half a frame.

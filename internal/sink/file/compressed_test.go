@@ -158,7 +158,7 @@ func TestWhatIsNotOursIsNeverCutFromACompressedFile(t *testing.T) {
 				}
 				checked, err := file.New(r.Options)
 				r.must(err)
-				check := checked.CheckFirstStart
+				check := func() error { return checked.CheckState(firstStart) }
 				if earlier != nil {
 					check = func() error { return checked.CheckState(r.pipeline.Saved()) }
 				}

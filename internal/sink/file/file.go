@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"redoflow/internal/message"
+	"redoflow/internal/oracle"
 	"redoflow/internal/sink"
 	"redoflow/internal/sink/file/frames"
 	"redoflow/internal/target"
@@ -42,6 +43,10 @@ type Options struct {
 	TimeFormat string
 	// Terminator is what the batches put after each message.
 	Terminator string
+	// Binary says that the messages are not JSON, so that their positions cannot be read back.
+	Binary bool
+	// StartSCN is the start point that the user has given, or 0.
+	StartSCN oracle.SCN
 	// Codec compresses the files. It is nil for plain ones.
 	Codec *frames.Codec
 	// DirectBuffer, if not 0, has files written past the page cache, in pieces of that size. It is a power of two.

@@ -23,6 +23,9 @@ func (s *Sink) resume(saved target.Saved) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkPlace(&found, saved); err != nil {
+		return err
+	}
 	s.checkpointed = saved.Position
 	s.inherited = found.File != ""
 	s.at = found
@@ -45,9 +48,6 @@ func (s *Sink) resume(saved target.Saved) error {
 		s.at.startFile("")
 		s.inherited = false
 	case found.File != "":
-		if err := s.checkFile(&found); err != nil {
-			return err
-		}
 		if err := s.reopen(renumbered); err != nil {
 			return err
 		}
@@ -59,30 +59,7 @@ func (s *Sink) resume(saved target.Saved) error {
 	if s.pattern.rotation != never {
 		return s.saveJournal()
 	}
-	if saved.Joining {
-		if err := s.checkEmpty(); err != nil {
-			return err
-		}
-	}
-	if err := s.moveTo(s.at.Pattern); err != nil {
-		return err
-	}
-	if s.at.Offset > 0 && saved.Begin != nil {
-		s.opts.Log.Warn("this is a first start, and the output file is not empty; what it holds may be written again",
-			"file", s.out.path)
-	}
-	return nil
-}
-
-// checkEmpty refuses the file of an added target if it has content. That is most likely another target's
-// output under a new name, whose messages since the last checkpoint would be written again.
-func (s *Sink) checkEmpty() error {
-	size, err := sizeOf(s.opts.FS, s.opts.Output)
-	if err != nil || size <= 0 {
-		return err
-	}
-	return errors.New("the target is new to this capture, yet its file is not empty\n" +
-		"If it has written that file, give it the name that it had. If not, move the file away")
+	return s.moveTo(s.at.Pattern)
 }
 
 func later(p, q message.Position) message.Position {
@@ -92,41 +69,44 @@ func later(p, q message.Position) message.Position {
 	return p
 }
 
-// CheckState returns the error that Open would give for a lost journal or a file that lacks its end.
-// It changes nothing, and may be called beside a running capture.
+// CheckState returns the error that Open would give for the journal or the files. It changes nothing, and may
+// be called beside a running capture.
 func (s *Sink) CheckState(saved target.Saved) error {
 	found, _, err := s.findCursor(saved)
-	if err != nil || found.File == "" || found.Pattern != filepath.Base(s.opts.Output) {
+	if err != nil {
 		return err
 	}
-	return cmp.Or(s.checkFile(&found), s.checkEnd(&found))
+	if err := s.checkPlace(&found, saved); err != nil {
+		return err
+	}
+	if s.isInOutput(&found) {
+		return s.checkEnd(&found)
+	}
+	if s.pattern.rotation == never {
+		return s.checkEnd(&cursor{File: s.pattern.prefix})
+	}
+	return nil
 }
 
-// checkFile refuses a cursor's file if the stream cannot go on in it.
-func (s *Sink) checkFile(found *cursor) error {
+// isInOutput reports whether a cursor lies in a file of the output as it is named now.
+func (s *Sink) isInOutput(at *cursor) bool {
+	return at.File != "" && at.Pattern == filepath.Base(s.opts.Output)
+}
+
+// checkPlace refuses files in which the stream cannot go on from a cursor.
+func (s *Sink) checkPlace(found *cursor, saved target.Saved) error {
+	if !s.isInOutput(found) {
+		return s.checkEarlierOutput(saved)
+	}
 	path := filepath.Join(s.dir, found.File)
 	size, err := sizeOf(s.opts.FS, path)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(found.checkCompression(path, size, s.opts.compression()), found.checkNotCutShort(path, size))
-}
-
-// CheckFirstStart is CheckState for a state folder that has no checkpoint.
-func (s *Sink) CheckFirstStart() error {
-	if !s.journalIsReset() {
-		journal, err := cursors.Load(s.opts.FS, s.opts.Journal)
-		if err != nil {
-			return err
-		}
-		if err := s.checkNoEarlierOutput(journal); err != nil {
-			return err
-		}
+	if err := cmp.Or(found.checkCompression(path, size, s.opts.compression()), found.checkNotCutShort(path, size)); err != nil {
+		return err
 	}
-	if s.pattern.rotation != never {
-		return nil
-	}
-	return s.checkEnd(&cursor{File: filepath.Base(s.opts.Output)})
+	return s.checkReplacement(found)
 }
 
 // reopen opens the cursor's file, and goes to the cursor if the file is still the same.

@@ -278,7 +278,7 @@ func TestLostCheckpointsBesideAJournal(t *testing.T) {
 			written := r.read(r.names()...)
 
 			r.pipeline.Checkpoints = nil
-			for _, err := range []error{r.sink().(*file.Sink).CheckFirstStart(), r.run(messages)} {
+			for _, err := range []error{r.sink().(*file.Sink).CheckState(firstStart), r.run(messages)} {
 				if err == nil || !strings.Contains(err.Error(), "has no checkpoint") || !strings.Contains(err.Error(), r.Journal) {
 					t.Fatalf("got %v", err)
 				}
@@ -288,6 +288,7 @@ func TestLostCheckpointsBesideAJournal(t *testing.T) {
 			}
 
 			r.must(r.FS.Remove(r.Journal))
+			r.StartSCN = 1999
 			r.must(r.run(messages))
 		})
 	}

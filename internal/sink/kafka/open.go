@@ -22,6 +22,8 @@ type mark struct {
 	// Stream ties a position in Kafka to this state. Without it, a state folder that was begun anew,
 	// or that of another process, would take on a position and skip what lies before it.
 	Stream string `json:"kafka-stream"`
+	// Committed is a position that the state topic has reached, if it has any for the stream. It is zero at least once.
+	Committed message.Position `json:"kafka-committed,omitzero"`
 }
 
 // Open implements sink.Sink. It waits for as long as the brokers cannot be reached.
@@ -82,7 +84,13 @@ func later(p, q message.Position) message.Position {
 func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) (message.Position, error) {
 	stored, latest := s.position(s.mark.Stream)
 	missing := stored.Version == 0 && first
+	var marked mark
+	isOtherWriters := json.Unmarshal(saved.Mark, &marked) != nil || marked.Stream == ""
 	switch {
+	case stored.Version != 0 && stored.Compare(marked.Committed) < 0:
+		return saved.Position, s.holeError(stored, marked.Committed)
+	case missing && isOtherWriters && latest.Version != 0 && latest.SCN < saved.Position.SCN:
+		return saved.Position, s.holeError(latest, saved.Position)
 	case missing && saved.Position != (message.Position{}):
 		s.Log.Warn("Kafka holds no position for this state, so messages sent after its last checkpoint, if any, are sent again",
 			"state-topic", s.stateTopic, "checkpoint", saved.Position)
@@ -94,8 +102,19 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 		// The old c_idx is replaced at once: it would not be valid again if the settings were changed back.
 		after := later(saved.Position, message.Position{SCN: stored.SCN})
 		return after, s.out.commit(ctx, s.positionRecord(after))
+	case stored.Version != 0 && stored.Compare(saved.Position) < 0:
+		// Runs that delivered at least once have left it behind, and the next Mark must not pass it.
+		return saved.Position, s.out.commit(ctx, s.positionRecord(saved.Position))
 	}
 	return later(saved.Position, stored.Position), nil
+}
+
+// holeError is for topics that have not had all that the state counts as delivered.
+func (s *Sink) holeError(stored positionRecord, delivered message.Position) error {
+	return fatalf("the topic %s shows deliveries up to %v, but the state folder up to %v, so Kafka would lack the messages between. "+
+		"They have gone to another target, or Kafka has lost them.\n"+
+		"If another configuration has used this state folder, give each its own. To send them again, restore a copy of the folder "+
+		"from before. To go on without them, delete that topic", s.stateTopic, stored.Position, delivered)
 }
 
 // checkNewStream refuses a run without a checkpoint where an earlier run has left a position. Only a

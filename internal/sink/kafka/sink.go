@@ -241,7 +241,11 @@ func (s *Sink) Mark(ctx context.Context) (json.RawMessage, error) {
 	if err := s.Drain(ctx); err != nil {
 		return nil, err
 	}
-	return json.Marshal(s.mark)
+	marked := mark{Stream: s.mark.Stream}
+	if s.Delivery != AtLeastOnce {
+		marked.Committed = s.durable
+	}
+	return json.Marshal(marked)
 }
 
 // Durable implements sink.Sink.

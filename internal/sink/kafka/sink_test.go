@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -351,6 +352,43 @@ func TestABacklogIsCommittedLessOften(t *testing.T) {
 		s.committed, s.filledQueue = now.Add(-c.sinceCommit), now.Add(-c.sinceFullQueue)
 		if got := s.mayCommit(now); got != c.want {
 			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestATopicIsNotContinuedAfterAHole(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Start(t))
+	messages := transactions(1, 1, 1)
+	s, saved := f.open(target.Saved{})
+	f.check(f.deliver(s, messages[0]))
+	saved.Position = messages[0].Position
+	// deliverSecond sends the second message under the present options, and returns the state after it.
+	deliverSecond := func() target.Saved {
+		s, after := f.open(saved)
+		f.check(f.deliver(s, messages[1]))
+		mark, err := s.Mark(f.ctx)
+		f.check(err)
+		after.Position, after.Mark = messages[1].Position, mark
+		return after
+	}
+
+	f.Name += "-second"
+	ofOtherKafka := deliverSecond()
+	f.Name = strings.TrimSuffix(f.Name, "-second")
+	ofFile := target.Saved{Started: true, Position: messages[1].Position, Mark: []byte(`{"file":"a"}`)}
+	for _, state := range []target.Saved{ofOtherKafka, ofFile} {
+		_, err := f.sink().Open(f.ctx, state)
+		f.refuses(err, "would lack the messages between")
+	}
+
+	exactlyOnce := f.Delivery
+	f.Delivery = AtLeastOnce
+	saved = deliverSecond()
+	f.Delivery = exactlyOnce
+	for range 2 {
+		if s, saved = f.open(saved); s.Durable() != messages[1].Position {
+			t.Errorf("resumes after %v, want %v", s.Durable(), messages[1].Position)
 		}
 	}
 }

@@ -1,0 +1,184 @@
+package file
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"redoflow/internal/oracle"
+	"redoflow/internal/target"
+)
+
+// This file judges output of which the state knows nothing. To add to it could repeat its messages, or leave a
+// hole after them that no reader would notice.
+
+// earlierOutput is the newest file that has messages.
+type earlierOutput struct {
+	path string
+	// lastSCN is that of its last commit, or 0 if that cannot be read.
+	lastSCN oracle.SCN
+}
+
+// checkEarlierOutput refuses to begin in a place whose files have messages, unless the stream goes on from those.
+func (s *Sink) checkEarlierOutput(saved target.Saved) error {
+	earlier, err := s.findEarlierOutput()
+	switch {
+	case earlier == nil:
+		return err
+	case saved.Joining:
+		return fmt.Errorf("the target is new to this capture, yet its file is not empty: %s\n"+
+			"If it has written that file, give it the name that it had. If not, move the file away", earlier.path)
+	case saved.Started:
+		return earlier.checkReaches(saved.Position.SCN)
+	case s.journalIsReset():
+		return nil
+	}
+	return earlier.checkFirstStart(s.opts.StartSCN)
+}
+
+// checkFirstStart allows only a start that the user has set at the end of the output or later. One that lies
+// before was most likely there all along.
+func (e *earlierOutput) checkFirstStart(start oracle.SCN) error {
+	if e.lastSCN == 0 {
+		return fmt.Errorf("the state folder has no checkpoint, but %s is not empty. A new start could repeat or leave out changes\n"+
+			"Restore the state folder. Or move the output away, to begin a new stream", e.path)
+	}
+	if start >= e.lastSCN-1 {
+		return nil
+	}
+	return fmt.Errorf("the state folder has no checkpoint, but %s has messages up to SCN %d. A new start would repeat or leave out changes\n"+
+		"Restore the state folder. Or set start-scn to %d, to go on with that SCN; this needs a dictionary and logs as old. "+
+		"Or move the output away, to begin a new stream", e.path, e.lastSCN, e.lastSCN-1)
+}
+
+// checkReaches refuses output that ends before an SCN up to which the stream has been delivered.
+func (e *earlierOutput) checkReaches(delivered oracle.SCN) error {
+	if e.lastSCN >= delivered {
+		return nil
+	}
+	holds := "is not empty"
+	if e.lastSCN != 0 {
+		holds = fmt.Sprintf("has messages up to SCN %d", e.lastSCN)
+	}
+	return fmt.Errorf("%s %s, but those up to SCN %d have gone elsewhere, so it would lack some\n"+
+		"If another configuration has used this state folder, give each its own. To go on from here all the same, move the output away",
+		e.path, holds, delivered)
+}
+
+// checkReplacement is checkReaches for a file that is not the one which the cursor was taken in.
+func (s *Sink) checkReplacement(found *cursor) error {
+	path := filepath.Join(s.dir, found.File)
+	o, err := s.openToRead(path)
+	if o == nil {
+		return err
+	}
+	defer o.file.Close()
+	if o.size < found.Offset {
+		return nil // checkNotCutShort has the say
+	}
+	if sum, err := o.tailSum(found.Offset); err != nil || sum == found.Tail {
+		return err
+	}
+	last, err := o.lastSCN()
+	if err != nil || last == 0 {
+		return err
+	}
+	return (&earlierOutput{path, last}).checkReaches(found.After.SCN)
+}
+
+// findEarlierOutput returns nil if the output's newest file has no messages.
+func (s *Sink) findEarlierOutput() (*earlierOutput, error) {
+	names, err := s.namesNewestFirst()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		o, err := s.openToRead(filepath.Join(s.dir, name))
+		if err != nil {
+			return nil, err
+		}
+		if o == nil {
+			continue
+		}
+		last, err := o.lastSCN()
+		_ = o.file.Close() // it was only read
+		isOtherText := last == 0 && s.opts.Codec == nil && !s.opts.Binary
+		if err != nil || isOtherText {
+			return nil, err
+		}
+		return &earlierOutput{o.path, last}, nil
+	}
+	return nil, nil
+}
+
+// namesNewestFirst lists the files that fit the pattern. Times are taken to sort as text, as the default's do.
+func (s *Sink) namesNewestFirst() ([]string, error) {
+	p := s.pattern
+	if p.rotation == never {
+		return []string{p.prefix}, nil
+	}
+	names, err := s.opts.FS.ReadDir(s.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	timedLength := len(p.timed(s.opts.TimeFormat, time.Now()))
+	names = slices.DeleteFunc(names, func(name string) bool {
+		if p.rotation == byTime {
+			return len(name) != timedLength || !strings.HasPrefix(name, p.prefix) || !strings.HasSuffix(name, p.suffix)
+		}
+		_, numbered := p.number(name)
+		return !numbered
+	})
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) })
+	return names, err
+}
+
+// openToRead returns nil for a file that is missing or empty.
+func (s *Sink) openToRead(path string) (*output, error) {
+	size, err := sizeOf(s.opts.FS, path)
+	if err != nil || size <= 0 {
+		return nil, err
+	}
+	f, err := s.opts.FS.OpenFile(path, os.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &output{path: path, file: f, size: size, codec: s.opts.Codec}, nil
+}
+
+// commitSCN matches in every JSON format. It cannot match inside a text, where quotes are escaped.
+var commitSCN = regexp.MustCompile(`"(?:c_scn":|commit_scn":")(\d{1,19})\D`)
+
+// lastSCN returns the last commit SCN that a file names, or 0. Of a compressed file, only the last frame is searched.
+func (o *output) lastSCN() (oracle.SCN, error) {
+	const step, overlap = 256 << 10, 64
+	if o.codec != nil {
+		content, err := o.lastFrame()
+		return lastSCNIn(content), err
+	}
+	for end := o.size; end > 0; end -= step - overlap {
+		start := max(0, end-step)
+		data, err := o.read(start, int(end-start))
+		if scn := lastSCNIn(data); scn != 0 || err != nil {
+			return scn, err
+		}
+	}
+	return 0, nil
+}
+
+func lastSCNIn(data []byte) oracle.SCN {
+	matches := commitSCN.FindAllSubmatch(data, -1)
+	if matches == nil {
+		return 0
+	}
+	scn, _ := strconv.ParseUint(string(matches[len(matches)-1][1]), 10, 64) // 19 digits always fit
+	return oracle.SCN(scn)
+}

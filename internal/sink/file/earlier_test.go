@@ -1,0 +1,60 @@
+package file_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"redoflow/internal/message"
+	"redoflow/internal/oracle"
+	"redoflow/internal/sink/file"
+	"redoflow/internal/sink/file/frames"
+	"redoflow/internal/sink/sinktest"
+	"redoflow/internal/target"
+)
+
+var firstStart = target.Saved{Begin: func(context.Context, target.StartPoint) (oracle.SCN, error) { return 0, nil }}
+
+func TestLostStateBesideEarlierOutput(t *testing.T) {
+	messages := append(sinktest.Transaction(message.Position{}, 2000, 900, 900), sinktest.Transaction(message.Position{}, 3000, 900, 900)...)
+	for _, name := range []string{"out", "out%i", "out%s", "out%t", "out.zst", "out%i.gz"} {
+		r := memRig(t, name)
+		if kind := frames.KindOf(name); kind != "" {
+			codec, err := frames.New(kind, 1)
+			r.must(err)
+			r.Codec = codec
+		}
+		r.must(r.run(messages))
+		r.pipeline.Checkpoints = nil
+		r.must(r.FS.Remove(r.Journal))
+		checked, err := file.New(r.Options)
+		r.must(err)
+		for _, err := range []error{checked.CheckState(firstStart), r.run(messages)} {
+			if err == nil || !strings.Contains(err.Error(), "set start-scn to 2999") {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
+	}
+}
+
+func TestWhatCountsAsEarlierOutput(t *testing.T) {
+	for _, c := range []struct {
+		content string
+		binary  bool
+		want    string
+	}{
+		{"a title\n", false, "<nil>"},
+		{`{"note":"\"c_scn\":7,"}` + "\n", false, "<nil>"},
+		{"\x08\x01", true, "is not empty"},
+		{`{"source":{"commit_scn":"77"}}` + "\n", false, "up to SCN 77."},
+		{`{"c_scn":5,"c_idx":1}{"c_scn":6,"c_idx":1,"lob":"` + strings.Repeat("x", 1<<20) + `"}`, false, "up to SCN 6."},
+	} {
+		r := memRig(t, "out")
+		r.Binary = c.binary
+		r.write("out", 0, c.content)
+		if got := fmt.Sprint(r.run(nil)); !strings.Contains(got, c.want) {
+			t.Errorf("%.40q: got %s, want %s", c.content, got, c.want)
+		}
+	}
+}
