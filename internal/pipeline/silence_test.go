@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"redoflow/internal/change"
 	"redoflow/internal/synth"
 )
 
@@ -77,20 +79,64 @@ func TestArrayRowsOfAClusterAreRefused(t *testing.T) {
 	captureLogs(t, db.close(t), nil, nil).want(t, db.DB, "table APP.ITEM", "a table in a cluster")
 }
 
-// Such a change names no transaction, so nothing says on which side of the start it commits.
-func TestUnreadableChangeBeforeTheStartIsWarnedOf(t *testing.T) {
-	db := newShop(t, synth.Options{}, synth.TableSpec{})
+// Such a change names no transaction, so it may be of any that was open then.
+func TestUnreadableChangeBeforeTheStart(t *testing.T) {
+	for name, spoil := range map[string]func(shop, *synth.Session){
+		"encrypted": func(db shop, s *synth.Session) { s.Inject(synth.EncryptedTablespace); s.Insert(db.item, 1) },
+		"NOLOGGING": func(db shop, s *synth.Session) { s.InsertUnlogged(db.item, 3) },
+	} {
+		for _, logsBetween := range []int{0, 2} {
+			for _, openAtStart := range []bool{false, true} {
+				db := newShop(t, synth.Options{}, synth.TableSpec{})
+				db.Start()
+				s, later := db.Session(), db.Session()
+				spoil(db, s)
+				if !openAtStart {
+					s.Commit()
+				}
+				later.Insert(db.other, 1)
+				for range logsBetween {
+					db.SwitchLog()
+				}
+				db.commitRow(2)
+				start := db.CurrentSCN()
+				db.commitRow(3)
+				later.Commit()
+				if openAtStart {
+					s.Commit()
+				}
+				db.commitRow(4)
+				again := newRestartable(t, db.close(t), synth.Edits{"source.reader.start-scn": start})
+				for range 2 {
+					if r := again.capture(nil, nil); openAtStart {
+						r.wantGapError(t, change.GapUndecodable, "APP.ITEM")
+						r.wantIDs(t, "3")
+					} else if r.wantIDs(t, "3 4"); r.err != nil {
+						t.Errorf("%s: %v", name, r.err)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAnAcceptedLoadDoesNotCoverALaterOneInItsLog(t *testing.T) {
+	now := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	db := newShop(t, synth.Options{Now: func() time.Time { return now }}, synth.TableSpec{})
 	db.Start()
 	s := db.Session()
-	s.Inject(synth.EncryptedTablespace)
-	s.Insert(db.item, 1)
-	start := s.Commit()
-	db.commitRow(2)
-	r := captureLogs(t, db.close(t), synth.Edits{"source.reader.start-scn": start}, nil)
-	r.wantLogged(t, "a change before the start point cannot be read", "table APP.ITEM")
-	if r.err != nil || bytes.Count(r.output, []byte(`"ID":`)) != 1 || !bytes.Contains(r.output, []byte(`"ID":2`)) {
-		t.Errorf("%s: %v", r.output, r.err)
+	for id := 1; id <= 2; id++ {
+		s.InsertUnlogged(db.item, 1)
+		s.InsertUnlogged(db.item, 1)
+		s.Commit()
+		db.commitRow(id)
+		db.Flush()
+		now = now.Add(time.Minute)
 	}
+	first := advisedEntry(t, captureLogs(t, db.close(t), nil, nil).err)
+	r := captureLogs(t, db.DB, synth.Edits{"source.accept-gaps": []any{first}}, nil)
+	r.wantGapError(t, change.GapUndecodable, "APP.ITEM")
+	r.wantIDs(t, "1")
 }
 
 func TestIndexOrganizedTableCreatedWithRows(t *testing.T) {

@@ -122,6 +122,7 @@ func (s *Sequencer) classifyCommit(c *Commit, it *op.Item) (bool, error) {
 	if s.policy.Inquiry.leavesOut(t) {
 		return false, nil
 	}
+	s.reportUnreadableBeforeStart(c)
 	gap := func(kind change.GapKind, reason string) {
 		missed := change.Gap{Kind: kind, SCN: c.SCN, XID: t.XID, AnyTable: isPartlyUnread(t), Reason: reason}
 		missed.AddTables(c.changedTables())

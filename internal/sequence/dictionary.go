@@ -24,8 +24,7 @@ type dictionaryChanges struct {
 	// keepsOld asks for the rows' old values too.
 	keepsOld bool
 
-	lastUnowned    uint32
-	lastUnreadable unreadable
+	lastUnowned uint32
 }
 
 // Row implements assemble.Handler.

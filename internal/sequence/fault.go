@@ -118,33 +118,6 @@ func (s *Sequencer) markFailedAt(t *txn.Txn, it *op.Item, table *tabledef.Table,
 	s.markFailed(t, it.Offset, tabledef.ObjectName(table, it.Obj), err)
 }
 
-// unreadable deals with a change that cannot even be put in its transaction. healing says that its rows
-// will be read from the table.
-func (s *Sequencer) unreadable(it *op.Item, cause error, healing bool) error {
-	segment, _ := s.dict.DataObject(it.DataObj)
-	run := unreadable{it.DataObj, s.input.Sequence, it.SCN <= s.startSCN, healing}
-	if segment.Table == nil && !s.policy.Schemaless || s.sysChanges.lastUnreadable == run {
-		return nil
-	}
-	s.sysChanges.lastUnreadable = run // one report stands for a run of them
-	err := fmt.Errorf("%s: %w", s.input.Where(it.Offset), &assemble.Error{Object: tabledef.ObjectName(segment.Table, it.DataObj), Err: cause})
-	if healing {
-		gap := (&Undecodable{Err: err}).Gap(it.SCN)
-		gap.State = change.GapHealing
-		s.out.Gap(gap)
-		return nil
-	}
-	if run.early {
-		s.log.Warn("a change before the start point cannot be read, and is missing if its transaction commits after it", "cause", err)
-	}
-	return s.fail(it.SCN, &Undecodable{Err: err})
-}
-
-type unreadable struct {
-	dataObj, sequence uint32
-	early, healing    bool
-}
-
 // capturedTableOf names a captured table that t has changed, or returns "".
 func (s *Sequencer) capturedTableOf(t *txn.Txn) string {
 	if i := slices.IndexFunc(t.Refs, func(ref txn.Ref) bool { return ref.Output }); i >= 0 {

@@ -86,11 +86,6 @@ func (g *Group) OldestOpen(container int) oracle.SCN {
 	return oldest
 }
 
-// unreadableLoad is unreadable for the blocks of a load, which only add rows.
-func (s *Sequencer) unreadableLoad(it *op.Item, table *tabledef.Table, cause error) error {
-	return s.unreadable(it, cause, s.heals(change.GapUndecodable, it.SCN, table, it.DataObj))
-}
-
 func (s *Sequencer) reportExchange(c *Commit, table *tabledef.Table) {
 	gap := change.Gap{
 		Kind: change.GapRows, SCN: c.SCN, XID: c.Txn.XID, Table: table.FullName(),

@@ -27,7 +27,7 @@ func (s *Sequencer) block(it *op.Item, block op.Block) error {
 	case segment.Role == dict.RoleLOB || segment.Role == dict.RoleLOBIndex:
 		return nil // the LOB will be unavailable
 	case block.Index && segment.Role == dict.RoleIndexRows:
-		return s.unreadableLoad(it, segment.Table, op.ErrIndexBlock)
+		return s.unreadable(it, op.ErrIndexBlock, true)
 	case segment.Table == nil && !s.policy.Schemaless:
 		if segment.Role == dict.RoleUnknown && s.mayBeOfNewTable(it, block) {
 			s.holdBlock(it, block)
@@ -39,9 +39,9 @@ func (s *Sequencer) block(it *op.Item, block op.Block) error {
 		s.unowned(it)
 		return nil
 	case s.input.vector(it.Redo).Opcode() == op.BlocksInvalid:
-		return s.unreadableLoad(it, segment.Table, assemble.ErrNotLogged)
+		return s.unreadable(it, assemble.ErrNotLogged, true)
 	case xid == oracle.XID{}:
-		return s.unreadableLoad(it, segment.Table, errors.New("a direct-path load wrote a block that names no transaction; load this table again at the receiver"))
+		return s.unreadable(it, errors.New("a direct-path load wrote a block that names no transaction; load this table again at the receiver"), true)
 	}
 	t, err := s.owner(it, xid)
 	if err != nil {

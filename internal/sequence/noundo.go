@@ -1,6 +1,8 @@
 package sequence
 
 import (
+	"fmt"
+
 	"redoflow/internal/change/lob"
 	"redoflow/internal/oracle"
 	"redoflow/internal/redo"
@@ -65,8 +67,8 @@ func (s *Sequencer) known(it *op.Item, xid oracle.XID) *txn.Txn {
 func (s *Sequencer) statement(it *op.Item, v redo.Vector) error {
 	ddl, err := op.ParseDDL(v)
 	if err != nil {
-		s.log.Warn("a DDL statement cannot be read", "at", s.input.Where(it.Offset), "cause", err)
-		return nil
+		// It may be a TRUNCATE, of which nothing else tells.
+		return s.fail(it.SCN, &Undecodable{AnyTable: true, Err: fmt.Errorf("%s: a DDL statement cannot be read: %w", s.input.Where(it.Offset), err)})
 	}
 	if ddl.Internal && ddl.Part <= 1 {
 		return nil
@@ -229,7 +231,7 @@ func (s *Sequencer) dropUnclaimed(thread uint16, firstSCN oracle.SCN) {
 		horizon = min(horizon, t.SCN)
 	}
 	for key, t := range s.orphans {
-		if t.Thread == thread && t.SCN < horizon {
+		if t.Thread == thread && t.SCN < horizon && !key.Unreadable { // the transaction of such a change may not be known yet
 			delete(s.orphans, key)
 			s.store.Release(t)
 		}

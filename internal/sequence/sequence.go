@@ -110,7 +110,8 @@ type Sequencer struct {
 
 	open openTable
 	// orphans keeps the LOB pages and loaded blocks that name no transaction, until one claims them.
-	orphans map[orphanKey]*txn.Txn
+	orphans        map[orphanKey]*txn.Txn
+	lastUnreadable unreadableRun
 	// claims has the open transaction to which a LOB's further pages belong.
 	claims     map[orphanKey]*txn.Txn
 	sysChanges dictionaryChanges

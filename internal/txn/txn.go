@@ -112,6 +112,10 @@ type OrphanBlocks struct {
 	VoidEnd oracle.DBA `json:"void-end,omitempty"`
 	// Container is set on an empty Txn, which only records that redo of its container has been seen.
 	Container bool `json:"container,omitempty"`
+	// Unreadable is set on an empty Txn, whose SCN and Fault are those of a change to DataObj before the start point
+	// that names no transaction. OfLoad says that the change only adds rows.
+	Unreadable bool `json:"unreadable,omitempty"`
+	OfLoad     bool `json:"of-load,omitempty"`
 }
 
 // Ref is an object that a transaction has changed, with the definition in force at the time.
