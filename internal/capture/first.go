@@ -41,7 +41,8 @@ func (r *run) prepareFirstRun(ctx context.Context, opts *pipeline.Options, at *s
 			return err
 		}
 	}
-	if err := r.prepareTargets(ctx, opts.Containers); err != nil {
+	from.Copies.Initial = r.cfg.CopiesAtFirstStart(chosen)
+	if err := r.prepareTargets(ctx, from, opts.Containers); err != nil {
 		return err
 	}
 
@@ -57,7 +58,6 @@ func (r *run) prepareFirstRun(ctx context.Context, opts *pipeline.Options, at *s
 		}
 		from.Targets = append(from.Targets, part)
 	}
-	from.Copies.Initial = r.cfg.CopiesAtFirstStart(chosen)
 	from.ID, from.Filter = r.state.NewID(), opts.Filter
 	opts.Targets = r.pipelineTargets(from, at.wanted)
 	return r.state.Save(from)

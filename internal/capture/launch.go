@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"redoflow/internal/change"
 	"redoflow/internal/checkpoint"
 	"redoflow/internal/config"
 	"redoflow/internal/delivery"
@@ -58,6 +57,7 @@ func (r *run) runPipeline(ctx context.Context, at *start) (_ *delivery.Paused, e
 	readers := &wiring.TableReaders{Config: r.cfg, Containers: opts.Containers, Log: r.Log}
 	defer readers.Close()
 	opts.Snapshot = wiring.SnapshotSettings(readers, r.keys)
+	opts.Snapshot.Recopies = r.recopies()
 	return r.launch(ctx, opts)
 }
 
@@ -104,15 +104,11 @@ func (r *run) pipelineOptions() pipeline.Options {
 }
 
 func policyOf(cfg *config.Config) sequence.Policy {
-	policy := sequence.Policy{
+	return sequence.Policy{
 		Schemaless: cfg.Source.Schemaless, Incomplete: cfg.SendIncomplete, ReportGaps: cfg.OnGap == config.OnGapReport,
 		MaxSize: cfg.MaxTransaction.Bytes(), SkipXIDs: cfg.SkipXIDs, DumpXIDs: cfg.Debug.DumpXIDs,
+		AcceptedGaps: wiring.AcceptedGaps(cfg),
 	}
-	for _, accepted := range cfg.AcceptGaps {
-		policy.AcceptedGaps = append(policy.AcceptedGaps,
-			change.Acceptance{Kind: change.GapKind(accepted.Kind), Table: accepted.Table, Through: accepted.Through})
-	}
-	return policy
 }
 
 func (r *run) newStore() *txn.Store {

@@ -62,7 +62,7 @@ func (r *run) prepareResume(ctx context.Context, opts *pipeline.Options, at *sta
 			return err
 		}
 	}
-	if err := r.prepareTargets(ctx, opts.Containers); err != nil {
+	if err := r.prepareTargets(ctx, from, opts.Containers); err != nil {
 		return err
 	}
 	if opts.From, err = r.saveJoins(ctx, from, opts.Containers); err != nil {

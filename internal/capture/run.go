@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"redoflow/internal/assemble"
+	"redoflow/internal/change"
 	"redoflow/internal/config"
 	"redoflow/internal/delivery"
 	"redoflow/internal/memory"
@@ -201,7 +202,8 @@ func (r *run) outcomeOf(ctx context.Context, at *start, paused *delivery.Paused,
 		return incarnationEnded
 	case errors.As(err, new(damagedError)) && !at.fixed:
 		return checkpointDamaged
-	case r.reload.fallback != nil:
+	case r.reload.fallback != nil && !errors.As(err, new(*change.GapError)):
+		// A stale table stops the run instead: the same file may have a new mask, which must not stay out of force.
 		return filterRefused
 	case errors.Is(err, pipeline.ErrLogLost):
 		return logLost

@@ -80,15 +80,6 @@ func (r *run) eachTarget(ctx context.Context, method func(target.Target, context
 	return nil
 }
 
-func (r *run) prepareTargets(ctx context.Context, containers []*view.Container) error {
-	for i, t := range r.targets {
-		if err := t.Prepare(ctx, view.Databases(containers), view.TablesOf(containers, i)); err != nil {
-			return r.blame(t, err)
-		}
-	}
-	return nil
-}
-
 // pipelineTargets returns the targets as they go on from a checkpoint.
 func (r *run) pipelineTargets(from *checkpoint.Checkpoint, wanted []target.Start) (targets []delivery.Target) {
 	for i, t := range r.targets {

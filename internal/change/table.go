@@ -16,6 +16,8 @@ type Table struct {
 	Owner, Name string
 	// Columns are in stored order, without those that the target's filter drops.
 	Columns []Column
+	// Dropped has the names of those.
+	Dropped []string
 
 	// Key indexes the columns that tell rows apart, in key order: the filter's key, or else an enforced
 	// primary key, or else an enforced unique key on NOT NULL columns. It is a whole key or empty.

@@ -22,7 +22,7 @@ func printDDL(cmd *cobra.Command, cfg *config.Config) error {
 	if !slices.ContainsFunc(cfg.Targets, func(t config.Target) bool { return t.Postgres != nil }) {
 		return usageError(errors.New("--dry-run prints the DDL of a PostgreSQL replica, and the configuration has none"))
 	}
-	tables, err := preflight.Tables(cmd.Context(), cfg)
+	prepared, err := preflight.Tables(cmd.Context(), cfg)
 	if err != nil {
 		return err
 	}
@@ -32,13 +32,17 @@ func printDDL(cmd *cobra.Command, cfg *config.Config) error {
 		if t.Postgres == nil {
 			continue
 		}
-		plan, err := postgres.MakePlan(cmd.Context(), wiring.TargetSetup{Config: cfg, Target: t}.PostgresOptions(), tables[i])
+		options := wiring.TargetSetup{Config: cfg, Target: t}.PostgresOptions()
+		plan, err := postgres.MakePlan(cmd.Context(), options, prepared[i].Start, prepared[i].Tables)
 		if err != nil {
 			return err
 		}
 		script := ""
 		if len(cfg.Targets) > 1 {
 			script = fmt.Sprintf("-- target %q\n", t.Name)
+		}
+		for _, change := range plan.Changes {
+			script += "-- " + printable(change) + "\n"
 		}
 		if len(plan.Statements) == 0 {
 			script += "-- There is nothing to create.\n"

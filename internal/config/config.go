@@ -52,7 +52,7 @@ const (
 
 // AcceptedGap is one entry of Config.AcceptGaps.
 type AcceptedGap struct {
-	Kind    string     `key:"kind,required,short" enum:"incomplete-transaction|rows-not-logged|lob-changed|out-of-order|undecodable" doc:"The kind that the error names. undecodable covers only changes that name no transaction, such as a NOLOGGING load; a transaction is left out with skip-xid."`
+	Kind    string     `key:"kind,required,short" enum:"incomplete-transaction|rows-not-logged|lob-changed|out-of-order|undecodable|value-unavailable" doc:"The kind that the error names. undecodable covers only changes that name no transaction, such as a NOLOGGING load; a transaction is left out with skip-xid."`
 	Table   string     `key:"table" shown:"any" doc:"OWNER.NAME, exactly as the error names it."`
 	Through oracle.SCN `key:"through-scn" range:"1.." shown:"no end" doc:"The SCN of the last gap that is accepted."`
 }

@@ -72,10 +72,10 @@ func (c *checker) target(ctx context.Context, s *Step, index int) {
 			return
 		}
 	case config.KindPostgres:
-		checkPostgres(ctx, s, setup, tables)
+		c.checkPostgres(ctx, s, setup, index)
 		return
 	case config.KindParquet:
-		c.checkParquet(ctx, s, setup)
+		c.checkParquet(ctx, s, setup, index)
 	case config.KindDiscard:
 		s.skip("messages are discarded")
 	}

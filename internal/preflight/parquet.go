@@ -7,18 +7,29 @@ import (
 	"redoflow/internal/target"
 	"redoflow/internal/target/parquet"
 	"redoflow/internal/target/parquet/store"
+	"redoflow/internal/view"
 	"redoflow/internal/wiring"
 )
 
 // checkParquet foresees the refusal of a folder or bucket, and tries a write there.
-func (c *checker) checkParquet(ctx context.Context, s *Step, setup wiring.TargetSetup) {
+func (c *checker) checkParquet(ctx context.Context, s *Step, setup wiring.TargetSetup, index int) {
 	options, err := setup.ParquetOptions()
 	if s.fail(err, "Check the target's endpoint.") {
 		return
 	}
 	s.Summary = "Parquet files in " + options.Store.String()
-	if s.fail(parquet.New(options).Check(ctx, c.savedOf(setup.Target.Name)), "Check the target's path.") {
+	notes, err := parquet.New(options).Check(ctx, c.savedOf(setup.Target.Name), c.startOf(index), view.TablesOf(c.containers, index))
+	if faults, isList := err.(interface{ Unwrap() []error }); isList {
+		for _, fault := range faults.Unwrap() {
+			s.fail(fault, "")
+		}
 		return
+	}
+	if s.fail(err, "Check the target's path.") {
+		return
+	}
+	for _, note := range notes {
+		s.add(false, note, "")
 	}
 	if bucket, ok := options.Store.(*store.S3); ok {
 		s.fail(bucket.Probe(ctx), "Check the bucket's policy.")
@@ -40,6 +51,7 @@ func (c *checker) savedOf(name string) (saved target.Saved) {
 		}
 		saved.Started, saved.FirstSCN = true, checkpoint.FirstSCN
 		saved.Position, saved.Mark = part.Position, part.Mark
+		saved.Checkpoints = append(saved.Checkpoints, target.Checkpoint{ID: checkpoint.ID, Position: part.Position, Mark: part.Mark})
 	}
 	return saved
 }

@@ -6,15 +6,28 @@ import (
 	"fmt"
 
 	"redoflow/internal/change"
+	"redoflow/internal/checkpoint"
 	"redoflow/internal/config"
 	"redoflow/internal/target/postgres"
+	"redoflow/internal/target/reconcile"
+	"redoflow/internal/vfs"
 	"redoflow/internal/view"
 	"redoflow/internal/wiring"
 	"redoflow/internal/words"
 )
 
-func checkPostgres(ctx context.Context, s *Step, setup wiring.TargetSetup, tables []*change.Table) {
-	plan, err := postgres.MakePlan(ctx, setup.PostgresOptions(), tables)
+// startOf describes the next start to the target with an index.
+func (c *checker) startOf(index int) reconcile.Start {
+	from := c.resumed
+	if from == nil {
+		from = &checkpoint.Checkpoint{Copies: checkpoint.Copies{Initial: c.cfg.CopiesAtFirstStart(false)}}
+	}
+	return wiring.StartOf(c.cfg, vfs.OS, from, c.containers, index)
+}
+
+func (c *checker) checkPostgres(ctx context.Context, s *Step, setup wiring.TargetSetup, index int) {
+	tables := view.TablesOf(c.containers, index)
+	plan, err := postgres.MakePlan(ctx, setup.PostgresOptions(), c.startOf(index), tables)
 	s.Summary = "PostgreSQL"
 	if !s.fail(err, "") {
 		s.Summary = fmt.Sprintf("PostgreSQL %s, %s to create", plan.Server, words.Count(plan.NewTables, "table"))
@@ -22,12 +35,19 @@ func checkPostgres(ctx context.Context, s *Step, setup wiring.TargetSetup, table
 		if scn := max(plan.Position.SCN, plan.Position.Complete); scn != 0 {
 			s.Summary += fmt.Sprintf(", applied up to SCN %v", scn)
 		}
+		s.fail(postgres.New(setup.PostgresOptions()).CheckPosition(c.savedOf(setup.Target.Name), plan.Position), "")
 	}
 	s.Findings = append(s.Findings, setup.PostgresFindings(plan, tables)...)
 }
 
+// Prepared is what a target is given at a start.
+type Prepared struct {
+	Start  reconcile.Start
+	Tables []*change.Table
+}
+
 // Tables returns, for each target, the tables with which a run would start. It changes nothing.
-func Tables(ctx context.Context, cfg *config.Config) (byTarget [][]*change.Table, err error) {
+func Tables(ctx context.Context, cfg *config.Config) (byTarget []Prepared, err error) {
 	c := newChecker(cfg)
 	defer c.close()
 	var step Step
@@ -44,7 +64,7 @@ func Tables(ctx context.Context, cfg *config.Config) (byTarget [][]*change.Table
 		return nil, err
 	}
 	for i := range cfg.Targets {
-		byTarget = append(byTarget, view.TablesOf(c.containers, i))
+		byTarget = append(byTarget, Prepared{c.startOf(i), view.TablesOf(c.containers, i)})
 	}
 	return byTarget, nil
 }

@@ -22,6 +22,8 @@ type inbox struct {
 	stale map[checkpoint.StaleRow]bool
 	// requests are the paths of the users' requests.
 	requests []string
+	// recopies are the targets' requests.
+	recopies []*entry
 }
 
 func newInbox(stale []checkpoint.StaleRow) *inbox {
@@ -41,7 +43,7 @@ func (in *inbox) setAlert(alert func()) {
 func (in *inbox) isEmpty() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return len(in.stale)+len(in.requests) == 0
+	return len(in.stale)+len(in.requests)+len(in.recopies) == 0
 }
 
 // StaleNote says that a row has been sent without some value, or with Collected that a copy has taken it.
@@ -98,8 +100,8 @@ func (c *Copier) takeInbox() error {
 	const gatherFor = 250 * time.Millisecond
 	in := c.inbox
 	in.mu.Lock()
-	requests := in.requests
-	in.requests = nil
+	requests, recopies := in.requests, in.recopies
+	in.requests, in.recopies = nil, nil
 	byTable := map[change.TableID]*entry{}
 	if len(in.stale) > 0 && time.Since(c.collected) >= gatherFor {
 		c.collected = time.Now()
@@ -121,7 +123,7 @@ func (c *Copier) takeInbox() error {
 			return err
 		}
 	}
-	return c.enter(c.complete(), slices.Collect(maps.Values(byTable))...)
+	return c.enter(c.complete(), slices.AppendSeq(recopies, maps.Values(byTable))...)
 }
 
 // watch looks for requests until ctx ends.

@@ -42,6 +42,8 @@ type entry struct {
 	Request *scope                `json:"request,omitempty"`
 	Stale   []checkpoint.StaleRow `json:"stale,omitempty"`
 	Cancel  bool                  `json:"cancel,omitempty"`
+	// Needed marks the Request of a target, which cannot do without the rows.
+	Needed bool `json:"needed,omitempty"`
 }
 
 // chunkFile describes rows that have been read.

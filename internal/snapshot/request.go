@@ -189,20 +189,27 @@ func (c *Copier) entryFor(request *Request, t table) (*entry, error) {
 }
 
 // match returns the tables that a request's name stands for.
-func (c *Copier) match(pattern string) (tables []table) {
-	var alike []table
+func (c *Copier) match(pattern string) []table {
+	var all []table
+	c.eachTable(func(t table) { all = append(all, t) })
+	return matching(pattern, all, table.name)
+}
+
+// matching returns the candidates that have the very name, or else those whose names fit it in any letter case.
+func matching[T any](pattern string, candidates []T, nameOf func(T) string) (exact []T) {
+	var alike []T
 	bare := strings.ReplaceAll(pattern, `"`, "")
-	c.eachTable(func(t table) {
-		if t.name() == bare {
-			tables = append(tables, t)
-		} else if matches(strings.ToUpper(bare), strings.ToUpper(t.name())) {
+	for _, t := range candidates {
+		if nameOf(t) == bare {
+			exact = append(exact, t)
+		} else if matches(strings.ToUpper(bare), strings.ToUpper(nameOf(t))) {
 			alike = append(alike, t)
 		}
-	})
-	if len(tables) == 0 {
+	}
+	if len(exact) == 0 {
 		return alike
 	}
-	return tables
+	return exact
 }
 
 // matches reports whether a name fits a pattern in which * stands for any characters.
@@ -220,9 +227,13 @@ func matches(pattern, name string) bool {
 	return fits && strings.HasSuffix(rest, parts[len(parts)-1])
 }
 
-// beginRequested begins the copy that a user has asked for. Without a key, old rows cannot be replaced one by one.
+// beginRequested begins the copy that a user or a target has asked for. Without a key, old rows cannot be replaced one by one.
 func (c *Copier) beginRequested(t table, e *entry) {
-	edited := c.edit(t, checkpoint.CopyRequested)
+	reason := checkpoint.CopyRequested
+	if e.Needed {
+		reason = checkpoint.CopyOfNew
+	}
+	edited := c.edit(t, reason)
 	edited.Rows, edited.Blocks = 0, 0
 	for _, target := range t.takers() {
 		if c.isFor(e, target) {

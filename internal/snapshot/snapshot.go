@@ -42,6 +42,8 @@ type Settings struct {
 	NewTables bool
 	// Heal reads rows again where redo does not give them.
 	Heal bool
+	// Recopies are begun once the run has caught up.
+	Recopies []Recopy
 	// Sessions is how many chunks are read at once. RowsPerSecond limits them all; 0 does not.
 	Sessions      int
 	RowsPerSecond int64
@@ -139,6 +141,7 @@ func New(opts Options) (*Copier, error) {
 		versions: make([]uint64, len(opts.Containers)), segments: map[change.TableID]uint32{},
 	}
 	c.inbox = newInbox(from.Stale)
+	c.inbox.recopies = recopyEntries(opts.Recopies)
 	var err error
 	c.journal, err = openJournal(opts.State, opts.From)
 	if err != nil {
@@ -161,7 +164,7 @@ func New(opts Options) (*Copier, error) {
 	c.followDictionaries(true)
 	c.beginNewTables()
 	c.healsSkip = opts.From.JustSkipped && c.healSkippedLogs()
-	c.busy.Store(len(c.copies)+len(from.Stale) > 0 || c.journal.hasWork(c.nextEntry))
+	c.busy.Store(len(c.copies)+len(from.Stale)+len(opts.Recopies) > 0 || c.journal.hasWork(c.nextEntry))
 	return c, nil
 }
 

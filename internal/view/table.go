@@ -90,6 +90,7 @@ func (t *Table) addColumns(protecting []*filter.Rule, omits func(*tabledef.Colum
 		}
 		if isDropped {
 			t.indexOf[stored] = -1
+			t.Dropped = append(t.Dropped, column.Name)
 			continue
 		}
 		t.indexOf[stored] = len(t.Columns)

@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"redoflow/internal/change"
@@ -12,6 +13,7 @@ import (
 	"redoflow/internal/target/postgres"
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgvalue"
+	"redoflow/internal/target/reconcile"
 	"redoflow/internal/view"
 )
 
@@ -21,7 +23,7 @@ var postgresKind = kind{
 	},
 	adjustView: func(_ *config.Target, o *view.Options) { o.Events = postgres.Events },
 	review: func(ctx context.Context, s TargetSetup, tables []*change.Table) ([]dict.Finding, error) {
-		plan, err := postgres.MakePlan(ctx, s.PostgresOptions(), tables)
+		plan, err := postgres.MakePlan(ctx, s.PostgresOptions(), reconcile.Start{}, tables)
 		return s.PostgresFindings(plan, tables), err
 	},
 	gathers: true,
@@ -60,7 +62,7 @@ func (s TargetSetup) PostgresFindings(plan *postgres.Plan, tables []*change.Tabl
 		for _, fault := range plan.Faults {
 			add(true, fault.Error())
 		}
-		for _, warning := range plan.Warnings {
+		for _, warning := range slices.Concat(plan.Warnings, plan.Changes) {
 			add(false, warning)
 		}
 	}

@@ -29,7 +29,8 @@ func (s TargetSetup) ParquetOptions() (_ parquet.Options, err error) {
 	options := parquet.Options{
 		Store: &store.Folder{FS: s.FS, Path: p.Path}, FS: s.FS, Capture: s.Config.Name,
 		MaxFileSize: p.MaxFileSize.Bytes(), MaxFileAge: p.MaxFileAge, TextColumns: p.TextColumns,
-		Memory: int(s.Budget.Gathered), Log: s.Log, Metrics: s.Metrics,
+		Memory: int(s.Budget.Gathered), Log: s.Log, Metrics: s.Metrics, CopiesAtFirstStart: s.Config.CopiesAtFirstStart(false),
+		AcceptedGaps: AcceptedGaps(s.Config), ReportGaps: s.Config.OnGap == config.OnGapReport,
 	}
 	if p.CharSet != "" {
 		if options.Charset, err = charset.ByName(p.CharSet); err != nil {

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"redoflow/internal/change"
@@ -16,6 +17,7 @@ import (
 
 // batch turns events into packed rows. Only whole transactions become durable, so a transaction has one position.
 type batch struct {
+	opts     *Options
 	layouts  column.Cache[layout]
 	values   valueWriter
 	handOver func() error
@@ -43,6 +45,8 @@ type record struct {
 	// end is the offset in data after the row.
 	end    int
 	effect effect
+	// redefined is set in the commit of a transaction that changes definitions.
+	redefined *[]change.Redefinition
 	// The rest is of the transaction.
 	position  message.Position
 	began     oracle.SCN
@@ -58,7 +62,10 @@ const (
 	definesTable
 	givesUpName
 	dropsTable
+	truncatesTable
 	commits
+	// committedBefore is the commit of DDL that the store has already, or that is before the start point.
+	committedBefore
 )
 
 type savepoint struct {
@@ -79,11 +86,17 @@ func (b *batch) Add(event *change.Event) (added bool, err error) {
 		b.position = position
 	}
 	if position.Compare(b.skip) <= 0 {
+		if event.Op == change.Commit {
+			b.AddEarlyDDL(position.SCN, event.Place.Redefined)
+		}
 		return false, nil
 	}
 	r := record{position: position, began: event.Tx.BeginSCN, committed: event.Tx.CommitTime, xid: event.Tx.XID}
 	if event.Op == change.Commit {
 		r.effect, r.end = commits, len(b.data)
+		if len(event.Place.Redefined) > 0 {
+			r.redefined = new(event.Place.Redefined)
+		}
 		b.records = append(b.records, r)
 		return true, nil
 	}
@@ -107,12 +120,20 @@ func (b *batch) Add(event *change.Event) (added bool, err error) {
 	return true, b.addRow(r, event)
 }
 
+// AddEarlyDDL implements target.EarlyDDLTaker.
+func (b *batch) AddEarlyDDL(scn oracle.SCN, redefined []change.Redefinition) {
+	if len(redefined) > 0 {
+		r := record{effect: committedBefore, end: len(b.data), position: message.Position{SCN: scn}, redefined: new(redefined)}
+		b.records = append(b.records, r)
+	}
+}
+
 func (b *batch) addStatement(r record, event *change.Event) {
 	const commandDropTable = 12
 	op := catalog.OpDDL
 	switch {
 	case event.Command == change.CommandTruncate:
-		op = catalog.OpTruncate
+		op, r.effect = catalog.OpTruncate, truncatesTable
 	case event.GivesUpName && event.Command == commandDropTable:
 		r.effect = dropsTable
 	case event.GivesUpName:
@@ -193,6 +214,12 @@ func (b *batch) addImage(r record, op string, event *change.Event, side change.S
 			dst, letter = columnar.AppendNull(dst), catalog.NotLogged
 		case change.Unavailable:
 			dst, letter = columnar.AppendNull(dst), catalog.Unavailable
+			copyFollows := event.WhileCopying && !event.Copied
+			if side == change.After && !copyFollows {
+				if err := b.passUnavailable(event, f.Column.Name, string(raw)); err != nil {
+					return err
+				}
+			}
 		}
 		if err == nil && len(dst)-start > b.values.maxBytes {
 			err = errValueTooLarge
@@ -208,6 +235,18 @@ func (b *batch) addImage(r record, op string, event *change.Event, side change.S
 	}
 	b.endRecord(r, dst, start)
 	return nil
+}
+
+// passUnavailable returns an error unless the user has accepted that the view shows NULL for a value.
+func (b *batch) passUnavailable(event *change.Event, column, reason string) error {
+	gap := change.Gap{Kind: change.GapValue, SCN: event.Tx.CommitSCN, XID: event.Tx.XID, Table: event.Table.FullName()}
+	if b.opts.ReportGaps || gap.IsAcceptedBy(b.opts.AcceptedGaps) {
+		return nil
+	}
+	gap.Reason = fmt.Sprintf("redo does not hold the value of column %s, so the view would show NULL: %s\n"+
+		"Where a table has a key and the source a connection, snapshot.heal reads the row instead. Or list the column under drop.",
+		column, reason)
+	return &change.GapError{Gap: gap}
 }
 
 // appendZone appends the zone of a TIMESTAMP WITH TIME ZONE, which Parquet's instant has no place for.

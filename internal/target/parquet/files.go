@@ -33,7 +33,7 @@ type files struct {
 
 	open map[fileKey]*file
 	// finished are whole, and staged.
-	finished []store.File
+	finished []*file
 
 	waitingBytes, footerBytes int
 	freeChunks                [][]byte
@@ -255,13 +255,23 @@ func (f *files) closeAll(ctx context.Context) ([]store.File, error) {
 	}
 	finished := f.finished
 	f.finished = nil
-	return finished, nil
+	for _, each := range finished {
+		each.key.version.Count(each.Path)
+	}
+	return storeFiles(finished), nil
+}
+
+func storeFiles(list []*file) (stored []store.File) {
+	for _, each := range list {
+		stored = append(stored, each.File)
+	}
+	return stored
 }
 
 // abandon removes the files that no manifest can name, which frees a full disk. Open removes any that remain.
 func (f *files) abandon() {
 	for _, unfinished := range f.open {
-		f.finished = append(f.finished, unfinished.File)
+		f.finished = append(f.finished, unfinished)
 	}
 	for _, abandoned := range f.finished {
 		_ = f.opts.FS.Remove(filepath.Join(f.opts.Store.WorkFolder(), abandoned.Name))
@@ -282,7 +292,6 @@ func (f *files) close(ctx context.Context, list []*file) error {
 			return err
 		}
 	}
-	first := len(f.finished)
 	for _, closing := range list {
 		footer, err := closing.footer.Encode(closing.columns)
 		if err == nil {
@@ -295,7 +304,7 @@ func (f *files) close(ctx context.Context, list []*file) error {
 		closing.footer, closing.closed = columnar.Footer{}, true
 		closing.key.version.HasFiles = true
 		delete(f.open, closing.key)
-		f.finished = append(f.finished, closing.File)
+		f.finished = append(f.finished, closing)
 	}
-	return f.opts.Store.Stage(ctx, f.finished[first:])
+	return f.opts.Store.Stage(ctx, storeFiles(list))
 }

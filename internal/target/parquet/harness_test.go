@@ -37,8 +37,8 @@ type lake struct {
 	*testing.T
 	db          *synth.DB
 	state, path string
-	// tables and keys are YAML: the list of tables, and more keys of the target.
-	tables, keys string
+	// These are YAML: the list of tables, more keys of the target, and more lines.
+	tables, keys, settings string
 }
 
 func newDatabase(t *testing.T, opts synth.Options) *synth.DB {
@@ -61,8 +61,8 @@ func (l *lake) newState() { l.state = must(l.db.NewRun(l.TempDir(), nil)).State 
 
 func (l *lake) config() *config.Config {
 	return configtest.Parse(l, "name: %s\nstate: {path: %q, keep-checkpoints: 3}\nsource: {logs: [%q], host-timezone: UTC}\n"+
-		"memory: {swap-path: %q}\ntables: %s\ntargets:\n  - parquet: {path: %q, %s}\n",
-		synth.DatabaseName, l.state, l.db.ArchiveDir(), l.state, l.tables, l.path, l.keys)
+		"memory: {swap-path: %q}\ntables: %s\ntargets:\n  - parquet: {path: %q, %s}\n%s",
+		synth.DatabaseName, l.state, l.db.ArchiveDir(), l.state, l.tables, l.path, l.keys, l.settings)
 }
 
 func (l *lake) try() error { return capture.Run(l.Context(), l.config(), capture.Env{}) }

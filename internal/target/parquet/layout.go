@@ -12,6 +12,7 @@ import (
 	"redoflow/internal/tabledef"
 	"redoflow/internal/target/parquet/catalog"
 	"redoflow/internal/target/parquet/columnar"
+	"redoflow/internal/target/reconcile"
 )
 
 // layout says how the events of one table definition become records.
@@ -89,6 +90,7 @@ func (l *layouts) make(table *change.Table) *layout {
 	made := &layout{table: table, rules: l.rulesOf(table.Database), columns: slices.Clone(ownColumns)}
 	made.definition.Name = catalog.Name{Owner: table.Owner, Table: table.Name}
 	made.definition.IndexOrganized = table.IndexOrganized
+	made.definition.Dropped = reconcile.DroppedOf(table)
 	if table.Database.InTableNames {
 		made.definition.Name.Container = table.Database.Name
 	}

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"redoflow/internal/change"
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
 	"redoflow/internal/target"
 	"redoflow/internal/target/parquet/store"
+	"redoflow/internal/target/reconcile"
 )
 
 // mark is what a checkpoint keeps for the target.
@@ -68,11 +70,28 @@ func (t *Target) open(ctx context.Context, saved target.Saved) error {
 	return t.opts.Store.Clean(ctx)
 }
 
-// Check returns the error that Open would give for what the store holds. It changes nothing, and may be
-// called beside a running capture.
-func (t *Target) Check(ctx context.Context, saved target.Saved) error {
-	_, err := t.inspect(ctx, saved)
-	return err
+// Check returns the error that Open or Prepare would give for what the store holds, or else what they would do about
+// stale tables. It changes nothing, and may be called beside a running capture, on a Target that is used for nothing else.
+func (t *Target) Check(ctx context.Context, saved target.Saved, start reconcile.Start, tables []*change.Table) ([]string, error) {
+	m, err := t.inspect(ctx, saved)
+	if err != nil {
+		return nil, err
+	}
+	found, err := takeInventory(ctx, t.opts.Store, m)
+	if err != nil {
+		return nil, err
+	}
+	if found.newer != "" {
+		later, err := t.inspect(ctx, saved)
+		if err != nil {
+			return nil, err
+		}
+		if later.Position == m.Position { // otherwise a running capture has written it
+			return nil, found.refuseNewer(t.opts.Store, m)
+		}
+	}
+	t.manifest, t.lost = m, found.lost
+	return t.reconcileCatalog(start, tables)
 }
 
 // inspect returns the store's manifest, or a first one, if the store goes with the saved state.
@@ -101,6 +120,11 @@ func (t *Target) inspect(ctx context.Context, saved target.Saved) (*manifest, er
 	case m.Position.SCN < saved.Oldest.SCN:
 		return nil, fmt.Errorf("%s holds changes through SCN %v, and the oldest checkpoint is at SCN %v\n"+
 			"Bring back its newer files and %s. %s", place, m.Position.SCN, saved.Oldest.SCN, manifestName, thenStartAnew)
+	case !saved.Started && !saved.Joining && m.Position.SCN != 0 && t.opts.CopiesAtFirstStart:
+		return nil, fmt.Errorf("the state folder is new, and %s holds changes through SCN %v. "+
+			"Only the old state knew whether all tables had been copied\nRestore the state folder. Or set source.start-scn to %v, "+
+			"and snapshot to auto or never; if a copy may have been under way, then run 'redoflow snapshot --truncate' for its tables. %s",
+			place, m.Position.SCN, m.Position.SCN-1, thenStartAnew)
 	case saved.Started && marked.Stream == "" && m.Position.SCN != 0 && saved.FirstSCN > m.Position.SCN:
 		return nil, fmt.Errorf("%s holds changes through SCN %v, and this run would start at SCN %v, leaving out those between\n"+
 			"Start at or before that SCN. %s", place, m.Position.SCN, saved.FirstSCN, thenStartAnew)
@@ -130,7 +154,6 @@ func checkEmpty(ctx context.Context, place store.Store) error {
 func (t *Target) resume(ctx context.Context, saved target.Saved) error {
 	m := t.manifest
 	t.numbering = saved.Numbering.Digest
-	t.otherSettings, t.preparedAt = !saved.Numbering.Matches(m.Numbering), saved.Position.SCN
 	t.repeated = nil
 	stateLost := !saved.Started && saved.Begin != nil && m.Position.SCN > 0
 	if stateLost {
@@ -140,7 +163,7 @@ func (t *Target) resume(ctx context.Context, saved target.Saved) error {
 		}
 	}
 	otherFilter := len(saved.Checkpoints) > 0 && saved.Checkpoints[len(saved.Checkpoints)-1].OtherFilter
-	if m.Position.SCN > 0 && (stateLost || otherFilter || t.otherSettings) {
+	if m.Position.SCN > 0 && (stateLost || otherFilter || !saved.Numbering.Matches(m.Numbering)) {
 		t.repeated = map[oracle.XID]bool{}
 		for _, xid := range m.Transactions {
 			// Copies come again, which changes no view: their XIDs do not say which rows they have.

@@ -30,6 +30,7 @@ import (
 	"redoflow/internal/target/parquet/catalog"
 	"redoflow/internal/target/parquet/columnar"
 	"redoflow/internal/target/parquet/store"
+	"redoflow/internal/target/reconcile"
 	"redoflow/internal/value/charset"
 	"redoflow/internal/vfs"
 	"redoflow/internal/view"
@@ -45,6 +46,11 @@ type Options struct {
 	FS vfs.FS
 	// Capture is the capture's name. A store that another capture has written to is refused.
 	Capture string
+	// CopiesAtFirstStart says that a new state folder expects to copy every table.
+	CopiesAtFirstStart bool
+	// AcceptedGaps and ReportGaps say whether a value may be unavailable.
+	AcceptedGaps []change.Acceptance
+	ReportGaps   bool
 	// MaxFileSize is the size from which a file takes no more row groups. MaxFileAge is how long a change may
 	// wait for its commit.
 	MaxFileSize int64
@@ -71,11 +77,14 @@ type Target struct {
 	manifest *manifest
 	// numbering is the digest in force.
 	numbering string
-	// otherSettings says that the filter may differ from that of the last commit. Prepare's tables are as at the
-	// SCN preparedAt, and leaving are those of the catalog that they lack.
-	otherSettings bool
-	preparedAt    oracle.SCN
-	leaving       []*catalog.Table
+	start     reconcile.Start
+	outcome   reconcile.Outcome
+	// lost is inventory.lost, without the tables that have been seen to. It is nil until the first Prepare.
+	lost map[change.TableID]string
+	// leaving are the tables of the catalog that have left the filter, until that is recorded.
+	leaving []*catalog.Table
+	// replay is set while some tables are ahead of the stream's definitions.
+	replay *reconcile.Replay
 	// repeated are transactions at the manifest's SCN that the store has, and that will come again.
 	repeated map[oracle.XID]bool
 	durable  message.Position
@@ -114,7 +123,7 @@ func (t *Target) Needs() target.Needs { return target.Needs{} }
 // NewBatch implements target.Target.
 func (t *Target) NewBatch(handOver func() error) target.Batch {
 	const leastRowBytes = 4 << 20
-	b := &batch{handOver: handOver}
+	b := &batch{opts: &t.opts, handOver: handOver}
 	b.layouts.Make = t.layouts.get
 	b.values.maxBytes = min(max(t.opts.Memory/4, leastRowBytes), maxRowBytes)
 	return b
@@ -135,10 +144,8 @@ func UnknownColumns(names []string, tables []*change.Table) []string {
 // Write implements target.Target.
 func (t *Target) Write(ctx context.Context, filled target.Batch) (last message.Position, err error) {
 	b := filled.(*batch)
-	if len(b.records) > 0 && t.uncommittedSince.IsZero() {
-		t.uncommittedSince = time.Now()
-	}
 	if len(b.records) > 0 {
+		t.noteUncommitted()
 		t.forgetLeavers()
 	}
 	start := 0
@@ -161,7 +168,20 @@ func (t *Target) Write(ctx context.Context, filled target.Batch) (last message.P
 	return last, t.Flush(ctx)
 }
 
+func (t *Target) noteUncommitted() {
+	if t.uncommittedSince.IsZero() {
+		t.uncommittedSince = time.Now()
+	}
+}
+
 func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
+	if r.effect == committedBefore {
+		t.follow(r.position.SCN, *r.redefined)
+		return t.endReplay(ctx, r.position.SCN)
+	}
+	if err := t.endReplay(ctx, r.position.SCN); err != nil {
+		return err
+	}
 	m := t.manifest
 	if r.position.SCN > m.Position.SCN && !t.inTransaction {
 		m.Records, m.Transactions = 0, m.Transactions[:0]
@@ -171,6 +191,9 @@ func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
 	isRepeated := len(t.repeated) > 0 && t.repeated[r.xid]
 	if r.effect == commits {
 		m.Position = r.position
+		if r.redefined != nil {
+			t.follow(r.position.SCN, *r.redefined)
+		}
 		t.uncommittedCopy = t.uncommittedCopy || r.xid.Segment == copySegment
 		if !isRepeated {
 			m.Transactions = append(m.Transactions, r.xid)
@@ -188,8 +211,11 @@ func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
 	if placed.file == nil || placed.file.closed || placed.file.key != key {
 		placed.file = t.files.fileFor(key, r.layout.columns, message.Position{SCN: r.position.SCN, Index: m.Records})
 	}
-	if r.effect == givesUpName || r.effect == dropsTable {
+	switch r.effect {
+	case givesUpName, dropsTable:
 		placed.table.Remove(r.effect == dropsTable)
+	case truncatesTable:
+		placed.table.Truncate(placed.version, placed.file.Path)
 	}
 	return t.files.add(ctx, placed.file, row)
 }
@@ -201,7 +227,7 @@ func (t *Target) place(r *record) *placement {
 		return placed
 	}
 	*placed = placement{manifest: t.manifest}
-	if r.effect == changesRow {
+	if r.effect == changesRow || r.effect == truncatesTable {
 		placed.table, placed.version = t.manifest.Catalog.OfRow(id, &r.layout.definition, r.began)
 	} else {
 		placed.table, placed.version = t.manifest.Catalog.Define(id, &r.layout.definition, r.position.SCN)

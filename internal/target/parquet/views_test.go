@@ -372,6 +372,10 @@ func TestTableThatLeavesTheFilterHasNoStaleView(t *testing.T) {
 		path := db.Logs()[i].Path
 		must(0, os.Rename(filepath.Join(aside, filepath.Base(path)), path))
 		l.tables = run.tables
+		if i == 2 {
+			l.wantForeseenStop("APP.ONE", "APP.OTHER", "back in the filter")
+			l.settings = acceptRows
+		}
 		l.run().wantViews(run.views)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"redoflow/internal/change"
+	"redoflow/internal/oracle"
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgstate"
 )
@@ -24,13 +25,13 @@ type catalog struct {
 	// byID has all tables that the replica has ever had, and byName those that are not dropped.
 	byID   map[change.TableID]*table
 	byName map[pgschema.Name]*table
+	// vacated is set while a plan is made. It has the names that tables are about to give up.
+	vacated map[pgschema.Name]bool
 }
 
 // table is a table of the replica.
 type table struct {
 	pgstate.Table
-	// fresh says that it was created from a definition that may be older than the replica's position.
-	fresh bool
 
 	// definition is the one that the last rows had. It is nil until existing and fits have been worked out.
 	definition *pgschema.Table
@@ -103,25 +104,27 @@ func (c *catalog) live(source *change.Table) *table {
 	return nil
 }
 
-func entryOf(definition *pgschema.Table) pgstate.Table {
-	return pgstate.Table{ID: definition.Source.ID(), Source: definition.Source.FullName(), Name: definition.Name}
+func entryOf(definition *pgschema.Table, definedAt oracle.SCN) pgstate.Table {
+	source := definition.Source
+	return pgstate.Table{ID: source.ID(), Source: source.FullName(), Name: definition.Name, Shape: definition.Shape(), DefinedAt: definedAt}
 }
 
 // checkName returns an error if another table has the name that a definition is mapped to. One that had the
 // same name in Oracle too is no obstacle: it has been dropped there, or imported again, unseen.
 func (c *catalog) checkName(ctx context.Context, definition *pgschema.Table) error {
 	source := definition.Source
-	if other := c.byName[definition.Name]; other != nil && other.ID != source.ID() && other.Source != source.FullName() {
+	other := c.byName[definition.Name]
+	if other != nil && !c.vacated[definition.Name] && other.ID != source.ID() && other.Source != source.FullName() {
 		return pgschema.CollisionError(other.Source, source.FullName(), definition.Name)
 	}
 	if !c.hasState {
 		return nil
 	}
-	other, err := pgstate.OtherCapture(ctx, c.conn, c.opts.Capture, definition.Name)
-	if err == nil && other != "" {
+	capture, err := pgstate.OtherCapture(ctx, c.conn, c.opts.Capture, definition.Name)
+	if err == nil && capture != "" {
 		err = fmt.Errorf("%s in PostgreSQL belongs to the capture %q, and this one is %q\n"+
 			"Run under that name, map %s to another table in the setting names, or delete that capture's rows from redoflow.tables",
-			definition.Name, other, c.opts.Capture, source.FullName())
+			definition.Name, capture, c.opts.Capture, source.FullName())
 	}
 	return err
 }
@@ -136,7 +139,7 @@ func (c *catalog) creation(ctx context.Context, definition *pgschema.Table) (sta
 	if err != nil {
 		return nil, err
 	}
-	if existing != nil {
+	if existing != nil && !c.vacated[definition.Name] {
 		if _, err := definition.Fit(existing); err != nil {
 			return nil, err
 		}
@@ -199,8 +202,8 @@ func (c *catalog) checkTriggers(ctx context.Context, oids []uint32) error {
 func (c *catalog) describe(ctx context.Context, t *table) (*pgschema.Existing, error) {
 	existing, err := pgschema.Describe(ctx, c.conn, t.Name)
 	if err == nil && existing == nil {
-		err = fmt.Errorf("%s in PostgreSQL held the rows of %s, and is gone\nBring it back. "+
-			"Or delete its row from redoflow.tables, to have it created empty, and then copy the table again", t.Name, t.Source)
+		err = fmt.Errorf("%s in PostgreSQL held the rows of %s, and is gone\n"+
+			"Bring it back, or run 'redoflow snapshot --truncate %[2]s'. Then start again", t.Name, t.Source)
 	}
 	return existing, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"redoflow/internal/oracle"
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgstate"
 )
@@ -22,7 +23,7 @@ func (s *session) ddl(ctx context.Context, statements ...string) error {
 func (s *session) record(ctx context.Context, entry pgstate.Table) (*table, error) {
 	if other := s.byName[entry.Name]; other != nil && other.ID != entry.ID && !entry.Dropped {
 		replaced := other.Table
-		replaced.Dropped = true
+		replaced.Dropped, replaced.DefinedAt = true, entry.DefinedAt
 		if _, err := s.record(ctx, replaced); err != nil {
 			return nil, err
 		}
@@ -31,7 +32,7 @@ func (s *session) record(ctx context.Context, entry pgstate.Table) (*table, erro
 }
 
 // admit creates a table that is new to the replica, or takes an existing one into use.
-func (s *session) admit(ctx context.Context, definition *pgschema.Table) (t *table, err error) {
+func (s *session) admit(ctx context.Context, definition *pgschema.Table, definedAt oracle.SCN) (*table, error) {
 	statements, err := s.creation(ctx, definition)
 	if err == nil {
 		err = s.ddl(ctx, statements...)
@@ -39,7 +40,7 @@ func (s *session) admit(ctx context.Context, definition *pgschema.Table) (t *tab
 	if err != nil {
 		return nil, err
 	}
-	entry, created := entryOf(definition), len(statements) > 0
+	entry, created := entryOf(definition, definedAt), len(statements) > 0
 	if entry.HadRows, err = s.hasRows(ctx, entry.Name, "true"); err != nil {
 		return nil, err
 	}
@@ -52,11 +53,7 @@ func (s *session) admit(ctx context.Context, definition *pgschema.Table) (t *tab
 	if len(definition.LeftOut) > 0 {
 		s.opts.Log.Warn("columns are left out, since their types are not decoded", "table", name, "columns", definition.LeftOut)
 	}
-	t, err = s.record(ctx, entry)
-	if err == nil {
-		t.fresh = created
-	}
-	return t, err
+	return s.record(ctx, entry)
 }
 
 // bind makes a table ready for rows of a definition. That need not be its newest: a transaction can
@@ -67,12 +64,9 @@ func (s *session) bind(ctx context.Context, definition *pgschema.Table) (t *tabl
 		return nil, err
 	}
 	if t == nil {
-		t, err = s.admit(ctx, definition)
-	} else {
-		err = s.move(ctx, t, definition)
-	}
-	if err != nil {
-		return nil, err
+		if t, err = s.admit(ctx, definition, s.sourceSCN); err != nil {
+			return nil, err
+		}
 	}
 	if t.existing, err = s.describe(ctx, t); err != nil {
 		return nil, err
@@ -80,28 +74,23 @@ func (s *session) bind(ctx context.Context, definition *pgschema.Table) (t *tabl
 	if t.fits, err = definition.Fit(t.existing); err != nil {
 		return nil, err
 	}
-	t.definition, t.isIndexed, t.fresh = definition, false, false
+	t.definition, t.isIndexed = definition, false
 	return t, nil
 }
 
 // move gives a table the name that a definition is mapped to, unless the user has done that already.
 func (s *session) move(ctx context.Context, t *table, definition *pgschema.Table) error {
-	entry := entryOf(definition)
-	entry.HadRows = t.HadRows
-	if t.Table == entry {
+	if t.Name == definition.Name {
 		return nil
 	}
 	if err := s.checkName(ctx, definition); err != nil {
 		return err
 	}
 	existing, err := pgschema.Describe(ctx, s.conn, t.Name)
-	if err == nil && existing != nil {
-		err = s.rename(ctx, t, entry.Name)
+	if err != nil || existing == nil {
+		return err
 	}
-	if err == nil {
-		_, err = s.record(ctx, entry)
-	}
-	return err
+	return s.rename(ctx, t, definition.Name)
 }
 
 func (s *session) rename(ctx context.Context, t *table, to pgschema.Name) (err error) {
@@ -132,6 +121,15 @@ func (s *session) truncate(ctx context.Context, definition *pgschema.Table) (err
 	if t, err = s.bind(ctx, definition); err != nil {
 		return err
 	}
+	if t.State == pgstate.AwaitsCopy {
+		if err := s.setState(ctx, t, ""); err != nil {
+			return err
+		}
+	}
+	return s.empty(ctx, t)
+}
+
+func (s *session) empty(ctx context.Context, t *table) error {
 	if err := s.checkTriggers(ctx, []uint32{t.existing.OID}); err != nil {
 		return err
 	}
@@ -142,7 +140,7 @@ func (s *session) truncate(ctx context.Context, definition *pgschema.Table) (err
 		return err
 	}
 	var isReferenced bool
-	err = s.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE confrelid = $1 AND conrelid <> $1)`,
+	err := s.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE confrelid = $1 AND conrelid <> $1)`,
 		t.existing.OID).Scan(&isReferenced)
 	if err != nil {
 		return err

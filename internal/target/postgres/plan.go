@@ -2,15 +2,16 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"redoflow/internal/change"
+	"redoflow/internal/oracle"
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgstate"
 	"redoflow/internal/target/postgres/pgvalue"
+	"redoflow/internal/target/reconcile"
 )
 
 // Plan is what a run would do to a replica before its first row.
@@ -21,30 +22,41 @@ type Plan struct {
 	// Statements create what is missing.
 	Statements []string
 	NewTables  int
+	// Changes say what is done to the tables that the replica has already.
+	Changes []string
 	// Faults would stop the run. Warnings tell of what may stop it later, or is not replicated.
 	Faults   []error
 	Warnings []string
 	// Cautions are true of nearly every database, and so are only for a user who has asked for a check.
 	Cautions []string
 
-	// arrivals are the tables that are new to the replica.
+	start   reconcile.Start
+	outcome reconcile.Outcome
+	// known are the source tables that the replica has, and arrivals those that are new to it.
+	known    map[change.TableID]bool
 	arrivals []*pgschema.Table
+	// Of the replica's tables, some are unchanged, and some have differences. Others were dropped in redo that was
+	// not read, or are leaving the filter. The rest are ahead of the start, up to the SCN replayUntil.
+	unchanged        []*pgschema.Table
+	differences      []*difference
+	dropped, leaving []*table
+	replayUntil      oracle.SCN
 }
 
 // MakePlan looks at a replica, and changes nothing in it. Its error is a failure to connect or to read.
-func MakePlan(ctx context.Context, opts Options, tables []*change.Table) (*Plan, error) {
+func MakePlan(ctx context.Context, opts Options, start reconcile.Start, tables []*change.Table) (*Plan, error) {
 	c, err := openCatalog(ctx, &opts)
 	if err != nil {
 		return nil, Explain(err)
 	}
 	defer c.close()
-	p := &Plan{Server: c.conn.PgConn().ParameterStatus("server_version")}
+	p := &Plan{start: start, Server: c.conn.PgConn().ParameterStatus("server_version")}
 	err = p.addState(ctx, c)
 	if err == nil {
 		err = p.addTables(ctx, c, tables)
 	}
 	if err == nil {
-		err = p.checkKnownTables(ctx, c, tables)
+		err = p.checkUnchangedTables(ctx, c)
 	}
 	if err != nil {
 		return nil, Explain(err)
@@ -78,12 +90,33 @@ func (p *Plan) addFault(c *catalog, err error) error {
 	return nil
 }
 
-// addTables plans the tables that the replica has never had.
+// addTables plans what a start does to the replica's tables.
 func (p *Plan) addTables(ctx context.Context, c *catalog, tables []*change.Table) error {
+	p.known, c.vacated = map[change.TableID]bool{}, map[pgschema.Name]bool{}
+	defer func() { c.vacated = nil }()
+	if err := p.addKnownTables(ctx, c, tables); err != nil {
+		return err
+	}
+	for _, t := range p.dropped {
+		p.Changes = append(p.Changes, fmt.Sprintf("%s is moved to another schema: %s was dropped, or renamed out of the filter, "+
+			"in redo that was not read", t.Name, t.Source))
+	}
+	for _, key := range c.opts.Mapping.Unused(tables) {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the setting names or types has %s, which is no captured owner, "+
+			"table or column", key))
+	}
+	return p.addArrivals(ctx, c, tables)
+}
+
+// addArrivals plans the tables that are new to the replica.
+func (p *Plan) addArrivals(ctx context.Context, c *catalog, tables []*change.Table) error {
 	sourceOf := map[pgschema.Name]string{}
+	for _, d := range p.differences {
+		sourceOf[d.now.Name] = d.now.Source.FullName()
+	}
 	planned := map[string]bool{}
 	for _, source := range tables {
-		if c.byID[source.ID()] != nil {
+		if p.known[source.ID()] {
 			continue
 		}
 		definition, err := c.opts.Mapping.Table(source)
@@ -94,6 +127,9 @@ func (p *Plan) addTables(ctx context.Context, c *catalog, tables []*change.Table
 		if err == nil {
 			sourceOf[definition.Name] = source.FullName()
 			statements, err = c.creation(ctx, definition)
+		}
+		if err == nil && len(statements) == 0 {
+			err = p.checkOwnRows(ctx, c, definition)
 		}
 		if err != nil {
 			if err := p.addFault(c, err); err != nil {
@@ -110,34 +146,21 @@ func (p *Plan) addTables(ctx context.Context, c *catalog, tables []*change.Table
 			}
 		}
 	}
-	for _, key := range c.opts.Mapping.Unused(tables) {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("the setting names or types has %s, which is no captured owner, "+
-			"table or column", key))
-	}
 	return nil
 }
 
-// checkKnownTables only warns, since the dictionary at hand may be older or newer than the replica.
-func (p *Plan) checkKnownTables(ctx context.Context, c *catalog, tables []*change.Table) error {
-	for _, source := range tables {
-		t := c.live(source)
-		if t == nil {
-			continue
-		}
-		definition, err := c.opts.Mapping.Table(source)
-		var existing *pgschema.Existing
-		if err == nil {
-			existing, err = c.describe(ctx, t)
-		}
+// checkUnchangedTables finds what would stop a run at a table's first row.
+func (p *Plan) checkUnchangedTables(ctx context.Context, c *catalog) error {
+	for _, definition := range p.unchanged {
+		existing, err := c.describe(ctx, c.live(definition.Source))
 		if err == nil {
 			err = c.checkTriggers(ctx, []uint32{existing.OID})
 		}
-		if err != nil {
-			if err := p.addFault(c, err); err != nil {
-				return err
-			}
-		} else if _, err := definition.Fit(existing); err != nil {
-			p.Warnings = append(p.Warnings, "unless DDL explains it: "+err.Error())
+		if err == nil {
+			_, err = definition.Fit(existing)
+		}
+		if err := p.addFault(c, err); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -181,34 +204,4 @@ func someOf(columns []string) string {
 		return strings.Join(columns, ", ")
 	}
 	return fmt.Sprintf("%s and %d more columns", strings.Join(columns[:listed], ", "), len(columns)-listed)
-}
-
-// prepare creates or takes into use the tables that the replica has never had. It checks all of them first.
-func (s *session) prepare(ctx context.Context, tables []*change.Table) error {
-	// Each new table holds some locks until the commit, and the server has room for a few thousand.
-	const tablesPerCommit = 100
-	var p Plan
-	if err := p.addTables(ctx, s.catalog, tables); err != nil {
-		return err
-	}
-	if len(p.Faults) > 0 {
-		return errors.Join(p.Faults...)
-	}
-	for _, warning := range p.Warnings {
-		s.opts.Log.Warn(warning)
-	}
-	for arrivals := range slices.Chunk(p.arrivals, tablesPerCommit) {
-		if _, err := s.begin(ctx); err != nil {
-			return err
-		}
-		for _, definition := range arrivals {
-			if _, err := s.admit(ctx, definition); err != nil {
-				return err
-			}
-		}
-		if err := s.commit(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
 }

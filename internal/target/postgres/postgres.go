@@ -25,6 +25,7 @@ import (
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgstate"
 	"redoflow/internal/target/postgres/pgvalue"
+	"redoflow/internal/target/reconcile"
 	"redoflow/internal/view"
 )
 
@@ -69,6 +70,8 @@ type Target struct {
 	// opened says that an Open has succeeded, so that the URL is known to be right.
 	opened  bool
 	durable message.Position
+	start   reconcile.Start
+	outcome reconcile.Outcome
 
 	// applied is the position that Open found. Workers read it.
 	applied atomic.Pointer[appliedSet]
@@ -177,7 +180,8 @@ func (t *Target) resumeAfter(saved target.Saved, stored pgstate.Position) (messa
 	case reached != 0 && !saved.Started && t.opts.CopiesAtFirstStart:
 		return after, fmt.Errorf("the state folder is new, and the replica has the changes up to SCN %v. "+
 			"Only the old state knew whether all tables had been copied.\n"+
-			"Restore the state folder. Or, if they had, set source.start-scn to %[1]v. %s", reached, t.startAfresh())
+			"Restore the state folder. Or, if they had, set source.start-scn to %[1]v, and snapshot to auto or never. %s",
+			reached, t.startAfresh())
 	case saved.Oldest.Compare(after) > 0:
 		return after, fmt.Errorf("the replica has the changes up to SCN %v, and the oldest checkpoint is at SCN %v. "+
 			"It is another database, or was restored from an old backup.\nCheck the URL. %s",
@@ -190,16 +194,31 @@ func (t *Target) resumeAfter(saved target.Saved, stored pgstate.Position) (messa
 	return after, nil
 }
 
+// CheckPosition returns the error with which Open would refuse a replica at a position.
+func (t *Target) CheckPosition(saved target.Saved, stored pgstate.Position) error {
+	_, err := t.resumeAfter(saved, stored)
+	return err
+}
+
 func (t *Target) startAfresh() string {
 	return fmt.Sprintf("To build the replica anew, drop its tables, delete the rows of the capture %q from redoflow.position "+
 		"and redoflow.tables, and use a new state folder", t.opts.Capture)
 }
 
-// Prepare implements target.Target. It creates or checks the tables that are new to the replica. The
-// others can be ahead of these definitions, and are checked when their first rows come.
+// SetStart implements reconcile.Target.
+func (t *Target) SetStart(start reconcile.Start) { t.start = start }
+
+// Prepare implements target.Target. It creates the tables that are new to the replica, and brings the others in line.
 func (t *Target) Prepare(ctx context.Context, _ []*change.Database, tables []*change.Table) error {
-	return t.use(ctx, func(s *session) error { return s.prepare(ctx, tables) })
+	return t.use(ctx, func(s *session) error {
+		err := s.prepare(ctx, t.start, tables)
+		t.outcome = s.outcome
+		return err
+	})
 }
+
+// Outcome implements reconcile.Target.
+func (t *Target) Outcome() reconcile.Outcome { return t.outcome }
 
 // Close implements target.Target. It tries to store how far redo has been read, which no checkpoint depends on.
 func (t *Target) Close() error {
@@ -235,6 +254,8 @@ func (t *Target) use(ctx context.Context, step func(*session) error) error {
 		return nil
 	case ctx.Err() != nil:
 		t.failure = ctx.Err()
+	case errors.As(err, new(*target.Rewind)):
+		t.failure = err
 	case isTransient(err) || t.session.conn.IsClosed():
 		t.opts.Log.Warn("lost the connection or a transaction in PostgreSQL, and will go on from its position", "cause", err)
 		t.failure = &target.Rewind{Reason: "PostgreSQL: " + err.Error()}
@@ -272,6 +293,9 @@ func (t *Target) Flush(ctx context.Context) error {
 // Mark implements target.Target.
 func (t *Target) Mark(ctx context.Context) (json.RawMessage, error) {
 	if err := t.Drain(ctx); err != nil {
+		return nil, err
+	}
+	if err := t.use(ctx, func(s *session) error { return s.noteLeavers(ctx) }); err != nil {
 		return nil, err
 	}
 	return json.Marshal(mark{t.session.position.SCN, len(t.session.position.Transactions)})

@@ -9,6 +9,7 @@ import (
 
 	"redoflow/internal/message"
 	"redoflow/internal/target"
+	"redoflow/internal/target/postgres"
 	"redoflow/internal/wiring"
 )
 
@@ -16,7 +17,7 @@ var seeds = flag.Int("seeds", 4, "the number of random histories")
 
 // failing ends a run after some writes, in one of two ways.
 type failing struct {
-	target.Target
+	*postgres.Target
 	writesLeft int
 	// disconnect, if set, is called in place of a failure.
 	disconnect func()
@@ -44,7 +45,7 @@ func TestRandomHistoriesEndWithTheModelsTables(t *testing.T) {
 			}
 			m.env.BuildTarget = func(setup wiring.TargetSetup, ctx context.Context) (target.Target, error) {
 				built, err := setup.Build(ctx)
-				f := &failing{Target: built, writesLeft: m.random.IntN(40)}
+				f := &failing{Target: built.(*postgres.Target), writesLeft: m.random.IntN(40)}
 				if m.random.IntN(2) == 0 {
 					f.disconnect = func() {
 						m.pg.Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity

@@ -238,7 +238,7 @@ func TestAReplicaThatDoesNotFitTheStateIsRefused(t *testing.T) {
 
 	l.pg.Exec("DROP TABLE app.ledger")
 	l.add(1)
-	l.wantStop("app.ledger in PostgreSQL held the rows of APP.LEDGER, and is gone")
+	l.wantStop("app.ledger in PostgreSQL held its rows, and is gone")
 }
 
 // A state folder that is begun anew at a later SCN goes back to the replica's, and skips nothing.

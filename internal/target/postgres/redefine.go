@@ -10,20 +10,22 @@ import (
 
 	"redoflow/internal/change"
 	"redoflow/internal/change/lob"
+	"redoflow/internal/oracle"
 	"redoflow/internal/target/postgres/pgschema"
+	"redoflow/internal/target/postgres/pgstate"
 	"redoflow/internal/target/postgres/pgvalue"
 )
 
-// redefineFresh follows the DDL that lies between a checkpoint and the place where the replica goes on, for the tables
-// that have just been created from that checkpoint's definitions.
-func (s *session) redefineFresh(ctx context.Context, past *transaction) error {
+// redefinePast follows the DDL that lies between a checkpoint and the place where the replica goes on, for the tables
+// that have been given that checkpoint's definitions.
+func (s *session) redefinePast(ctx context.Context, past *transaction) error {
 	tx := *past
 	tx.redefined = slices.DeleteFunc(slices.Clone(tx.redefined), func(r change.Redefinition) bool {
 		if r.Old == nil {
 			return s.isKnown(r.New)
 		}
 		t := s.live(r.Old)
-		return t == nil || !t.fresh
+		return t == nil || t.DefinedAt >= tx.position.SCN
 	})
 	if len(tx.redefined) == 0 {
 		return nil
@@ -56,12 +58,9 @@ func (s *session) redefine(ctx context.Context, tx *transaction) error {
 		switch {
 		case t == nil:
 		case r.New == nil:
-			err = s.moveAside(ctx, t, pgschema.Name{
-				Schema: fmt.Sprintf("%s_dropped_%d_%d", pgschema.OwnSchema, tx.position.SCN, t.ID.Obj), Table: t.Name.Table,
-			}, true)
+			err = s.moveDropped(ctx, t, tx.position.SCN, tx.position.SCN)
 		case len(redefined) > 1 && r.Old.FullName() != r.New.FullName():
-			interim := pgschema.Name{Schema: t.Name.Schema, Table: fmt.Sprintf("redoflow_renaming_%d", t.ID.Obj)}
-			err = s.moveAside(ctx, t, interim, false)
+			err = s.moveToInterimName(ctx, t)
 		}
 		if err != nil {
 			return fmt.Errorf("table %s: %w", r.Old.FullName(), err)
@@ -71,7 +70,7 @@ func (s *session) redefine(ctx context.Context, tx *transaction) error {
 		if r.New == nil {
 			continue
 		}
-		if err := s.redefineTable(ctx, r); err != nil {
+		if err := s.redefineTable(ctx, r, tx.position.SCN); err != nil {
 			return fmt.Errorf("following DDL on %s at SCN %v: %w", r.New.FullName(), tx.position.SCN, err)
 		}
 	}
@@ -105,22 +104,33 @@ func usersColumns(t *change.Table) (names []string) {
 	return names
 }
 
-// moveAside frees a table's name. A dropped table gets a schema of its own, in which its indexes and
-// sequences can keep their names too.
-func (s *session) moveAside(ctx context.Context, t *table, to pgschema.Name, dropped bool) error {
+// moveDropped gives a dropped table a schema of its own, in which its indexes and sequences can keep their names too.
+func (s *session) moveDropped(ctx context.Context, t *table, scn, definedAt oracle.SCN) error {
+	entry := t.Table
+	entry.Name.Schema = fmt.Sprintf("%s_dropped_%d_%d", pgschema.OwnSchema, scn, t.ID.Obj)
+	entry.Dropped, entry.DefinedAt = true, definedAt
+	return s.moveAside(ctx, t, entry)
+}
+
+func (s *session) moveToInterimName(ctx context.Context, t *table) error {
+	entry := t.Table
+	entry.Name.Table = fmt.Sprintf("redoflow_renaming_%d", t.ID.Obj)
+	return s.moveAside(ctx, t, entry)
+}
+
+// moveAside frees a table's name, and gives it another entry.
+func (s *session) moveAside(ctx context.Context, t *table, entry pgstate.Table) error {
 	existing, err := pgschema.Describe(ctx, s.conn, t.Name)
 	if err == nil && existing != nil {
-		err = s.rename(ctx, t, to)
+		err = s.rename(ctx, t, entry.Name)
 	}
 	if err == nil {
-		entry := t.Table
-		entry.Name, entry.Dropped = to, dropped
 		_, err = s.record(ctx, entry)
 	}
 	return err
 }
 
-func (s *session) redefineTable(ctx context.Context, r change.Redefinition) error {
+func (s *session) redefineTable(ctx context.Context, r change.Redefinition, scn oracle.SCN) error {
 	now, err := s.opts.Mapping.Table(r.New)
 	if err != nil {
 		return err
@@ -128,7 +138,7 @@ func (s *session) redefineTable(ctx context.Context, r change.Redefinition) erro
 	t := s.live(r.Old)
 	if t == nil {
 		if s.live(r.New) == nil {
-			_, err = s.admit(ctx, now)
+			_, err = s.admit(ctx, now, scn)
 		}
 		return err
 	}
@@ -136,18 +146,24 @@ func (s *session) redefineTable(ctx context.Context, r change.Redefinition) erro
 	if err != nil {
 		return err
 	}
-	fresh := t.fresh
-	if t.ID == r.New.ID() {
+	return s.follow(ctx, t, old, now, scn)
+}
+
+// follow gives a table the name, the columns and the key of a new definition, which may be of another object.
+func (s *session) follow(ctx context.Context, t *table, old, now *pgschema.Table, definedAt oracle.SCN) (err error) {
+	entry := entryOf(now, definedAt)
+	entry.HadRows, entry.State = t.HadRows, t.State
+	if t.ID == entry.ID {
 		err = s.move(ctx, t, now)
 	} else {
-		entry := entryOf(now)
-		entry.Name, entry.HadRows = t.Name, t.HadRows
-		t, err = s.record(ctx, entry)
+		entry.Name = t.Name
 	}
 	if err != nil {
 		return err
 	}
-	t.fresh, t.definition = fresh, nil
+	if t, err = s.record(ctx, entry); err != nil {
+		return err
+	}
 	if t.existing, err = s.describe(ctx, t); err != nil {
 		return err
 	}
@@ -160,6 +176,11 @@ func (s *session) alter(ctx context.Context, t *table, old, now *pgschema.Table)
 		return nil
 	}
 	s.opts.Log.Info("altering a table in PostgreSQL", "table", t.Source, "as", t.Name)
+	if t.State == pgstate.AwaitsCopy { // its rows may not fit, and are to go anyway
+		if err := s.empty(ctx, t); err != nil {
+			return err
+		}
+	}
 	if err := s.dropParking(ctx, t); err != nil {
 		return err
 	}
@@ -183,8 +204,8 @@ func (s *session) alter(ctx context.Context, t *table, old, now *pgschema.Table)
 }
 
 // hasRows reports whether any row of a table meets a condition.
-func (s *session) hasRows(ctx context.Context, table pgschema.Name, condition string) (bool, error) {
-	results, err := s.conn.PgConn().Exec(ctx, "SELECT FROM "+table.SQL()+" WHERE "+condition+" LIMIT 1").ReadAll()
+func (c *catalog) hasRows(ctx context.Context, table pgschema.Name, condition string) (bool, error) {
+	results, err := c.conn.PgConn().Exec(ctx, "SELECT FROM "+table.SQL()+" WHERE "+condition+" LIMIT 1").ReadAll()
 	return err == nil && results[0].CommandTag.RowsAffected() > 0, err
 }
 
@@ -196,13 +217,8 @@ func (s *session) retype(ctx context.Context, t *table, c pgschema.Retyped) erro
 			"Add %q: %s there, keep the old entry, and start again", c.Was.Source.Name, c.Source.Name, now, chosen[was])
 	}
 	if c.Using == "" {
-		hasValues, err := s.hasRows(ctx, t.Name, name+" IS NOT NULL")
-		if err != nil {
+		if err := s.checkNoValues(ctx, t.Name, c.Name, c.Column); err != nil {
 			return err
-		}
-		if hasValues {
-			return fmt.Errorf("column %s now needs the type %s, and its values in %s cannot be converted\n"+
-				"Give the column that type in PostgreSQL, and start again", c.Source.Name, c.Type, t.Name)
 		}
 		c.Using = "NULL"
 	}

@@ -9,6 +9,7 @@ import (
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
 	"redoflow/internal/target/postgres/pgstate"
+	"redoflow/internal/target/reconcile"
 )
 
 const (
@@ -42,6 +43,14 @@ type session struct {
 	since, pinged time.Time
 	// sourceTx numbers the source transactions.
 	sourceTx uint64
+	// sourceSCN is that of the one at hand.
+	sourceSCN oracle.SCN
+
+	outcome reconcile.Outcome
+	// leaving are the tables that have left the filter, until that is recorded.
+	leaving []*table
+	// replay is set while some tables are ahead of the stream's definitions.
+	replay *reconcile.Replay
 
 	// busy are the tables that have changes to apply, or parked rows.
 	busy []*table
@@ -72,6 +81,11 @@ func (s *session) claim(ctx context.Context) (err error) {
 
 // write takes the ops of a batch.
 func (s *session) write(ctx context.Context, b *batch) error {
+	if len(b.ops) > 0 || b.reached > 0 {
+		if err := s.noteLeavers(ctx); err != nil {
+			return err
+		}
+	}
 	lastCommit := len(b.ops) - 1
 	for lastCommit >= 0 && b.ops[lastCommit].kind != opCommit {
 		lastCommit--
@@ -92,13 +106,20 @@ func (s *session) write(ctx context.Context, b *batch) error {
 		case opStatement:
 			err = s.apply(ctx, s.byID[o.source.ID()], true)
 		case opRedefine:
-			err = s.redefine(ctx, &b.transactions[o.index])
+			tx := &b.transactions[o.index]
+			s.replay.Follow(tx.position.SCN, tx.redefined)
+			err = s.redefine(ctx, tx)
 		case opPastRedefine:
-			err = s.redefineFresh(ctx, &b.transactions[o.index])
+			tx := &b.transactions[o.index]
+			s.replay.Follow(tx.position.SCN, tx.redefined)
+			err = s.redefinePast(ctx, tx)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if err := s.endReplay(ctx, b.reached); err != nil {
+		return err
 	}
 	if b.reached > s.position.Complete+1 {
 		s.position.Complete = b.reached - 1
@@ -113,6 +134,9 @@ func (s *session) write(ctx context.Context, b *batch) error {
 // beginSource starts a source transaction. One that isLarge, and so goes on in other batches, gets a group
 // of its own: those before it need not wait for it.
 func (s *session) beginSource(ctx context.Context, tx *transaction, isLarge bool) error {
+	if err := s.endReplay(ctx, tx.position.SCN); err != nil {
+		return err
+	}
 	if isLarge && s.inGroup {
 		if err := s.commit(ctx); err != nil {
 			return err
@@ -133,6 +157,7 @@ func (s *session) beginSource(ctx context.Context, tx *transaction, isLarge bool
 	s.groupSCN = cmp.Or(s.groupSCN, tx.position.SCN)
 	s.inSource = true
 	s.sourceTx++
+	s.sourceSCN = tx.position.SCN
 	return nil
 }
 
@@ -165,6 +190,9 @@ func (s *session) endSource(ctx context.Context, tx *transaction) error {
 
 func (s *session) addRow(ctx context.Context, b *batch, o *op) error {
 	t := s.byID[o.source.ID()]
+	if t != nil && t.State == pgstate.AwaitsCopy && !t.Dropped {
+		return nil // the change may not fit the stale rows, and the copy has its effect
+	}
 	if t == nil || t.definition == nil || t.definition.Source != o.source {
 		var err error
 		if t, err = s.bind(ctx, o.table); err != nil {

@@ -18,6 +18,7 @@ import (
 	"redoflow/internal/snapshot"
 	"redoflow/internal/synth"
 	"redoflow/internal/target"
+	"redoflow/internal/target/postgres"
 	"redoflow/internal/target/postgres/pgtest"
 	"redoflow/internal/vfs"
 	"redoflow/internal/wiring"
@@ -98,7 +99,7 @@ func TestRandomHistoriesWithSnapshots(t *testing.T) {
 				if killsLeft--; killsLeft < 0 {
 					return built, err
 				}
-				return &failing{Target: built, writesLeft: 2 + kills.IntN(60)}, err
+				return &failing{Target: built.(*postgres.Target), writesLeft: 2 + kills.IntN(60)}, err
 			}
 			l.keepRunning()
 			for round := range 3 {

@@ -9,6 +9,7 @@ import (
 	"redoflow/internal/change"
 	"redoflow/internal/oracle"
 	"redoflow/internal/target/parquet/columnar"
+	"redoflow/internal/target/reconcile"
 )
 
 // Catalog is stored as JSON in the folder's manifest. The zero value is empty.
@@ -16,7 +17,7 @@ type Catalog struct {
 	Tables  []*Table  `json:"tables,omitempty"`
 	Folders []*Folder `json:"folders,omitempty"`
 
-	// The indexes are made at first use. An entry of byID or byName stays when its table changes, so find checks it.
+	// The indexes are made at first use. An entry of byID or byName stays when its table changes, so Find checks it.
 	byID     map[change.TableID]*Table
 	byName   map[Name]*Table
 	folderOf map[Name]*Folder
@@ -26,7 +27,7 @@ type Catalog struct {
 func (c *Catalog) makeIndexes() {
 	c.byID, c.byName = map[change.TableID]*Table{}, map[Name]*Table{}
 	for _, table := range c.Tables {
-		c.byID[table.id()] = table
+		c.byID[table.ID()] = table
 		if !table.Gone {
 			c.byName[table.present().Name] = table
 		}
@@ -57,8 +58,9 @@ type Folder struct {
 type Table struct {
 	Container uint16 `json:"container,omitempty"`
 	Object    uint32 `json:"object"`
-	// Since is the commit of the statement that gave the table this object, or 0.
-	Since oracle.SCN `json:"since,omitempty"`
+	// DefinedAt is an SCN up to which the table has followed all DDL, and after which it has followed none.
+	DefinedAt oracle.SCN `json:"defined-at,omitempty"`
+	State     State      `json:"state,omitempty"`
 	// Gone says that the table was dropped, or has left the capture.
 	Gone bool `json:"gone,omitempty"`
 	// Versions ends with the present one.
@@ -66,6 +68,17 @@ type Table struct {
 	// Columns is the highest Column.ID.
 	Columns int `json:"columns"`
 }
+
+// State says why a table's files do not give its rows. It is empty if they do.
+type State string
+
+// The states.
+const (
+	// Left is a table that the configuration has taken out of the filter.
+	Left State = "left-the-filter"
+	// AwaitsCopy is a stale table whose truncation has not come yet.
+	AwaitsCopy State = "awaits-a-copy"
+)
 
 // Version is a definition of a table. All of its files have the same columns.
 type Version struct {
@@ -75,6 +88,9 @@ type Version struct {
 	// Since is the commit of the statement that made the version, or 0.
 	Since    oracle.SCN `json:"since,omitempty"`
 	HasFiles bool       `json:"has-files,omitempty"`
+	// Files counts those that the view needs. From is the name, within the folder, of the file with the table's last truncation.
+	Files int    `json:"files,omitempty"`
+	From  string `json:"from,omitempty"`
 }
 
 // Definition is what the files and the views need to know of a table.
@@ -82,8 +98,9 @@ type Definition struct {
 	Name    Name     `json:"name"`
 	Columns []Column `json:"columns"`
 	// Key indexes Columns. It is empty if the table has no key.
-	Key            []int `json:"key,omitempty"`
-	IndexOrganized bool  `json:"index-organized,omitempty"`
+	Key            []int             `json:"key,omitempty"`
+	IndexOrganized bool              `json:"index-organized,omitempty"`
+	Dropped        reconcile.Dropped `json:"dropped,omitempty"`
 }
 
 // Column is a source column in one version.
@@ -141,17 +158,21 @@ func (t *Table) present() *Version { return t.Versions[len(t.Versions)-1] }
 
 // Holds reports whether the table is there, has that identity, and has v as its present version.
 func (t *Table) Holds(id change.TableID, v *Version) bool {
-	return !t.Gone && t.id() == id && t.present() == v
+	return !t.Gone && t.ID() == id && t.present() == v
 }
 
-func (t *Table) id() change.TableID { return change.TableID{Container: t.Container, Obj: t.Object} }
+// ID returns the identity of the source table.
+func (t *Table) ID() change.TableID { return change.TableID{Container: t.Container, Obj: t.Object} }
 
-// find returns the table that has an identity, and the table that has a name. Each can be nil.
-func (c *Catalog) find(id change.TableID, name Name) (same, namesake *Table) {
+// Name returns the table's present or last name.
+func (t *Table) Name() Name { return t.present().Name }
+
+// Find returns the table that has an identity, and the table that has a name. Each can be nil.
+func (c *Catalog) Find(id change.TableID, name Name) (same, namesake *Table) {
 	if c.byID == nil {
 		c.makeIndexes()
 	}
-	if table := c.byID[id]; table != nil && table.id() == id {
+	if table := c.byID[id]; table != nil && table.ID() == id {
 		same = table
 	}
 	if table := c.byName[name]; table != nil && !table.Gone && table.present().Name == name {
@@ -160,38 +181,37 @@ func (c *Catalog) find(id change.TableID, name Name) (same, namesake *Table) {
 	return same, namesake
 }
 
-// Introduce adds a table unless it is known. The definition may be outdated, so it replaces nothing.
-func (c *Catalog) Introduce(id change.TableID, definition *Definition) {
-	if same, namesake := c.find(id, definition.Name); same == nil && namesake == nil {
-		c.Define(id, definition, 0)
+// LeftUnder returns a table that had a name when it left the filter, or nil.
+func (c *Catalog) LeftUnder(name Name) *Table {
+	if c.folderOf[name] == nil {
+		return nil
 	}
-}
-
-// Return brings back a table that had gone, without its rows, since its changes meanwhile are not known.
-// It reports whether there was such a table.
-func (c *Catalog) Return(id change.TableID, definition *Definition) bool {
-	same, namesake := c.find(id, definition.Name)
-	if same == nil || !same.Gone || namesake != nil {
-		return false
-	}
-	same.Remove(true)
-	c.Define(id, definition, 0)
-	return true
-}
-
-// Others returns the tables that were there at an SCN, and are not among those listed.
-func (c *Catalog) Others(listed map[change.TableID]bool, at oracle.SCN) (others []*Table) {
 	for _, table := range c.Tables {
-		if !table.Gone && !listed[table.id()] && table.Since <= at {
-			others = append(others, table)
+		if table.State == Left && table.Name() == name {
+			return table
 		}
 	}
-	return others
+	return nil
+}
+
+// Adopt is Define for a definition that a start has, and that has all DDL up to an SCN.
+func (c *Catalog) Adopt(id change.TableID, definition *Definition, definedAt oracle.SCN) *Table {
+	var since oracle.SCN
+	same, _ := c.Find(id, definition.Name)
+	if same != nil {
+		since = same.present().Since
+	}
+	isNews := same == nil || same.Gone || !same.present().equals(definition)
+	table, _ := c.Define(id, definition, since)
+	if isNews {
+		table.DefinedAt = definedAt
+	}
+	return table
 }
 
 // Define makes a definition the present one of its table. since is the commit of the statement, if one did that.
 func (c *Catalog) Define(id change.TableID, definition *Definition, since oracle.SCN) (*Table, *Version) {
-	table, namesake := c.find(id, definition.Name)
+	table, namesake := c.Find(id, definition.Name)
 	switch {
 	case table == nil && namesake != nil:
 		// An online redefinition ends so: another object takes the name, and has the same rows.
@@ -202,9 +222,7 @@ func (c *Catalog) Define(id change.TableID, definition *Definition, since oracle
 	case namesake != nil:
 		namesake.Gone = true
 	}
-	if table.id() != id {
-		table.Container, table.Object, table.Since = id.Container, id.Obj, since
-	}
+	table.Container, table.Object = id.Container, id.Obj
 	table.Gone = false
 	c.byID[id], c.byName[definition.Name] = table, table
 	if len(table.Versions) == 0 || !table.present().equals(definition) {
@@ -212,13 +230,14 @@ func (c *Catalog) Define(id change.TableID, definition *Definition, since oracle
 		version.Since = since
 		table.Versions = append(table.Versions, version)
 	}
+	table.present().Dropped = definition.Dropped
 	return table, table.present()
 }
 
 // OfRow returns the version for a row of a transaction that began at an SCN. A transaction can stay open while a
 // column is added, so a row's definition is not always the present one.
 func (c *Catalog) OfRow(id change.TableID, definition *Definition, began oracle.SCN) (*Table, *Version) {
-	table, _ := c.find(id, definition.Name)
+	table, _ := c.Find(id, definition.Name)
 	if table == nil || table.Gone || table.present().Since == 0 || began > table.present().Since {
 		return c.Define(id, definition, 0)
 	}
@@ -247,6 +266,7 @@ func (c *Catalog) newVersion(table *Table, definition *Definition) *Version {
 	version.Columns = slices.Clone(definition.Columns)
 	if len(table.Versions) > 0 {
 		inheritIDs(version.Columns, table.present().Columns)
+		version.From = table.present().From
 	}
 	for i := range version.Columns {
 		if column := &version.Columns[i]; column.ID == 0 {

@@ -14,18 +14,32 @@ type viewColumn struct {
 	Column
 	// shown is a type that holds its values in every file.
 	shown columnar.Type
+	// onlyClear leaves out the files in which the column is masked.
+	onlyClear bool
 }
 
 // rerun is the message of a view that is older than the files.
 const rerun = "'this view is older than the files; run the file of views again'"
 
-// follow returns the column with that ID.
+// clearID returns the ID under which a query reads a column only from the files that do not mask it. A key that
+// is masked later must still tell the older records apart.
+func (t *Table) clearID(id int) int {
+	if slices.ContainsFunc(t.Versions, func(v *Version) bool { return v.masks(id) }) {
+		return t.Columns + id
+	}
+	return id
+}
+
+// follow returns the column with that ID, which may be a clearID.
 func (d *dialect) follow(table *Table, id int) viewColumn {
-	var followed viewColumn
+	followed := viewColumn{onlyClear: id > table.Columns}
+	if followed.onlyClear {
+		id -= table.Columns
+	}
 	var written []Column
 	var firstDefault *string
 	for _, version := range table.Versions {
-		if i := version.index(id); i >= 0 {
+		if i := version.index(id); i >= 0 && !(followed.onlyClear && version.masks(id)) {
 			firstDefault = cmp.Or(firstDefault, version.Columns[i].Default)
 			followed.Column = version.Columns[i]
 			if version.HasFiles || version == table.present() {
@@ -87,6 +101,8 @@ func (d *dialect) read(version *Version, column viewColumn) (value, logged strin
 	logged = fmt.Sprintf("substr(%s, %d, 1) <> '%c'", FieldLogged, i+1, NotLogged)
 	field := d.identifier(stored.Field)
 	switch {
+	case column.onlyClear && stored.Masked:
+		return d.cast("NULL", column.shown), "false"
 	case column.Masked:
 		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", field, d.literal(column.Mask)), logged
 	case stored.Type == column.shown:

@@ -109,7 +109,7 @@ func (v *Version) Path(committed time.Time, first message.Position) string {
 		v.Folder, datePartition, committed.UTC().Format(time.DateOnly), uint64(first.SCN), first.Index, v.Number)
 }
 
-// pattern matches the files of the version with that number.
-func pattern(folder string, number int) string {
-	return fmt.Sprintf("%s/%s=*/*-v%d.parquet", folder, datePartition, number)
+// pattern matches the files of the version with that number, which may be "*".
+func pattern(folder, number string) string {
+	return fmt.Sprintf("%s/%s=*/*-v%s.parquet", folder, datePartition, number)
 }

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 )
@@ -72,7 +73,7 @@ func (d *dialect) selectRows(table *Table) (string, error) {
 	}
 	for _, version := range written {
 		q.Sources = append(q.Sources, source{
-			Files: d.files(pattern(version.Folder, version.Number)), Identity: q.addIdentity(identityOf(table, version)),
+			Files: d.files(pattern(version.Folder, strconv.Itoa(version.Number))), Identity: q.addIdentity(identityOf(table, version)),
 		})
 	}
 	for _, id := range q.Identifying {
@@ -109,7 +110,7 @@ func (d *dialect) selectNothing(shown []shownColumn, columns map[int]viewColumn)
 func identityOf(table *Table, version *Version) identity {
 	found := identity{IsKey: len(version.Key) > 0}
 	for _, i := range version.Key {
-		found.ids = append(found.ids, version.Columns[i].ID)
+		found.ids = append(found.ids, table.clearID(version.Columns[i].ID))
 	}
 	for _, column := range table.present().Columns {
 		if !found.IsKey && !column.Large {

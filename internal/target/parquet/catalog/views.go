@@ -81,12 +81,13 @@ func (c *Catalog) DuckDBViews() ([]byte, error) {
 // As a limit it is evaluated even if the view has no rows.
 func staleGuard(table *Table, lastNumber int) string {
 	present := table.present()
-	unread := pattern(present.Folder, lastNumber+1)
+	number := `TRY_CAST(regexp_extract(file, '-v(\d+)\.parquet$', 1) AS INTEGER)`
+	isUnread := fmt.Sprintf("%s > %d", number, lastNumber) // a version may never get a file
 	if !present.HasFiles {
-		unread = pattern(present.Folder, present.Number)
+		isUnread += fmt.Sprintf(" OR %s = %d", number, present.Number)
 	}
-	return fmt.Sprintf("LIMIT (SELECT CASE WHEN count(*) > 0 THEN error(%s) ELSE 1000000000000000000 END FROM glob(%s'%s'))",
-		rerun, duckRoot, unread)
+	return fmt.Sprintf("LIMIT (SELECT CASE WHEN count(*) > 0 THEN error(%s) ELSE 1000000000000000000 END FROM glob(%s'%s') WHERE %s)",
+		rerun, duckRoot, pattern(present.Folder, "*"), isUnread)
 }
 
 // SparkViews returns the script that makes a temporary view OWNER_TABLE of each table. root is the folder as

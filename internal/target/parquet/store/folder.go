@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -53,6 +55,27 @@ func (f *Folder) List(_ context.Context, folder string) ([]string, error) {
 		return nil, nil
 	}
 	return names, err
+}
+
+// Walk implements Store.
+func (f *Folder) Walk(ctx context.Context, folder, firstDay string, visit func(name string)) error {
+	days, err := f.List(ctx, folder)
+	if err != nil {
+		return err
+	}
+	for _, day := range days {
+		if day < firstDay || !strings.Contains(day, "=") { // the rest is someone else's
+			continue
+		}
+		names, err := f.List(ctx, folder+"/"+day)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		for _, name := range names {
+			visit(day + "/" + name)
+		}
+	}
+	return nil
 }
 
 // Lock implements Store.

@@ -71,6 +71,26 @@ func (s *S3) List(ctx context.Context, folder string) (names []string, err error
 	return names, err
 }
 
+// Walk implements Store, with one request for each thousand files.
+func (s *S3) Walk(ctx context.Context, folder, firstDay string, visit func(name string)) error {
+	prefix := s.key(folder) + "/"
+	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: true}
+	if firstDay != "" {
+		// Some servers pass over a whole folder if they are to start after its very name.
+		options.StartAfter = prefix + firstDay[:len(firstDay)-1]
+	}
+	return s.request(ctx, "listing", folder, func() error {
+		for object := range s.client.ListObjectsIter(ctx, s.Bucket, options) {
+			if object.Err != nil {
+				return object.Err
+			}
+			visit(strings.TrimPrefix(object.Key, prefix))
+			options.StartAfter = object.Key // another attempt goes on from here
+		}
+		return ctx.Err()
+	})
+}
+
 // Lock implements Store.
 func (s *S3) Lock() (io.Closer, error) {
 	if err := s.FS.MkdirAll(s.WorkFolder(), vfs.PrivateFolder); err != nil {

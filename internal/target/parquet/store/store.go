@@ -29,6 +29,9 @@ type Store interface {
 	Read(ctx context.Context, name string) ([]byte, error)
 	// List returns the names of the files and folders directly in a folder, which need not exist.
 	List(ctx context.Context, folder string) ([]string, error)
+	// Walk calls visit with "DAY/FILE" for each file in the folders of a table's folder, which need not exist. It may
+	// pass over those that sort before firstDay. Several goroutines may call it at once.
+	Walk(ctx context.Context, folder, firstDay string, visit func(name string)) error
 
 	// Lock makes the work folder, and keeps other processes of this machine out of it.
 	Lock() (io.Closer, error)

@@ -15,6 +15,8 @@ type Alteration struct {
 	Added   []*Column
 	// Constraints adds the new key, and lets columns be NULL. It comes last.
 	Constraints []string
+	// Replaced has the present names of the columns that are dropped or retyped.
+	Replaced []string
 }
 
 // Retyped is a column that needs another type.
@@ -44,32 +46,39 @@ func Alter(old, now *Table, e *Existing) Alteration {
 	}
 	hasPrimaryKey := !oldKey.Primary && slices.ContainsFunc(e.Keys, func(k ExistingKey) bool { return k.Primary })
 
-	var renames []string
+	var renames, lateRenames []string
 	for i, successor := range successors {
 		was := &old.Columns[i]
 		existing := e.Column(was.Name)
+		if existing == nil && successor != nil {
+			existing = e.Column(successor.Name)
+		}
 		if existing == nil {
 			continue
 		}
 		if successor == nil {
 			a.Drops = append(a.Drops, alter("DROP COLUMN %s", Quote(was.Name)))
+			a.Replaced = append(a.Replaced, was.Name)
 			continue
 		}
-		if successor.Name != was.Name {
-			renames = append(renames, alter("RENAME COLUMN %s TO %s", Quote(was.Name), Quote(successor.Name)))
+		if successor.Name != existing.Name {
+			interim := Quote(fmt.Sprint("redoflow_renaming_", i)) // two columns may swap their names
+			renames = append(renames, alter("RENAME COLUMN %s TO %s", Quote(was.Name), interim))
+			lateRenames = append(lateRenames, alter("RENAME COLUMN %s TO %s", interim, Quote(successor.Name)))
 		}
-		if retyped, needed := retype(was, successor, existing, now.Source.Mask); needed {
+		if retyped, needed := retype(was, successor, existing, old.Source.Mask, now.Source.Mask); needed {
 			a.Retyped = append(a.Retyped, retyped)
+			a.Replaced = append(a.Replaced, existing.Name)
 		}
 		isKey := slices.ContainsFunc(now.Key, func(k int) bool { return &now.Columns[k] == successor })
 		staysInPrimaryKey := hasPrimaryKey && slices.ContainsFunc(e.Keys, func(k ExistingKey) bool {
-			return k.Primary && slices.Contains(k.Columns, was.Name)
+			return k.Primary && slices.Contains(k.Columns, existing.Name)
 		})
 		if existing.NotNull && successor.Source.Nullable && !isKey && !staysInPrimaryKey {
 			a.Constraints = append(a.Constraints, alter("ALTER COLUMN %s DROP NOT NULL", Quote(successor.Name)))
 		}
 	}
-	a.Drops = append(a.Drops, renames...)
+	a.Drops = slices.Concat(a.Drops, renames, lateRenames)
 	for i := range now.Columns {
 		if c := &now.Columns[i]; !slices.Contains(successors, c) && e.Column(c.Name) == nil {
 			a.Added = append(a.Added, c)
@@ -110,11 +119,15 @@ func matchColumns(old, now *Table) []*Column {
 }
 
 // retype says whether and how an existing column must change, to hold the values of its new definition.
-func retype(was, now *Column, existing *ExistingColumn, mask string) (r Retyped, needed bool) {
+func retype(was, now *Column, existing *ExistingColumn, oldMask, mask string) (r Retyped, needed bool) {
 	r.Column, r.Was = now, was
 	name, from, to := Quote(now.Name), existing.Type.Kind, now.Type.Kind
-	if now.Source.Masked && !was.Source.Masked {
+	if now.Source.Masked && (!was.Source.Masked || mask != oldMask) {
 		r.Using = fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", name, QuoteText(mask))
+		return r, true
+	}
+	if was.Source.Masked && !now.Source.Masked && from.IsString() { // the mask is no value of the column
+		r.Using = fmt.Sprintf("nullif(%s::text, %s)::%s", name, QuoteText(oldMask), to)
 		return r, true
 	}
 	f, fits := fit(now.Type, existing)

@@ -93,11 +93,11 @@ func (m *Mapping) tableName(t *change.Table) (Name, error) {
 // systemColumns are the names that PostgreSQL keeps for itself in every table, quoted or not.
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 
-func (m *Mapping) columnName(t *change.Table, c *change.Column) string {
-	if mapped, ok := m.Names[t.FullName()+"."+c.Name]; ok {
+func (m *Mapping) columnName(t *change.Table, column string) string {
+	if mapped, ok := m.Names[t.FullName()+"."+column]; ok {
 		return shorten(mapped)
 	}
-	name := Fold(c.Name)
+	name := Fold(column)
 	if slices.Contains(systemColumns, name) {
 		return name + "_"
 	}

@@ -9,6 +9,7 @@ import (
 
 	"redoflow/internal/change"
 	"redoflow/internal/tabledef"
+	"redoflow/internal/target/reconcile"
 )
 
 // Table is one definition of an Oracle table, as PostgreSQL is to hold it. It never changes.
@@ -23,6 +24,8 @@ type Table struct {
 	Identity []int
 	// LeftOut names the users' columns whose types are not decoded.
 	LeftOut []string
+
+	dropped reconcile.Dropped
 }
 
 // Column is a column of a Table.
@@ -37,7 +40,7 @@ type Column struct {
 // Table maps a definition. Its error names the table, and the setting that mends the fault.
 func (m *Mapping) Table(source *change.Table) (*Table, error) {
 	name, err := m.tableName(source)
-	t := &Table{Source: source, Name: name}
+	t := &Table{Source: source, Name: name, dropped: reconcile.DroppedOf(source)}
 	if err == nil {
 		err = m.addColumns(t)
 	}
@@ -47,6 +50,11 @@ func (m *Mapping) Table(source *change.Table) (*Table, error) {
 	for _, index := range source.Key {
 		t.Key = append(t.Key, slices.IndexFunc(t.Columns, func(c Column) bool { return c.Index == index }))
 	}
+	t.addIdentity()
+	return t, nil
+}
+
+func (t *Table) addIdentity() {
 	t.Identity = t.Key
 	if len(t.Key) == 0 {
 		for i := range t.Columns {
@@ -55,7 +63,6 @@ func (m *Mapping) Table(source *change.Table) (*Table, error) {
 			}
 		}
 	}
-	return t, nil
 }
 
 // workingColumns are those that the replica's temporary tables have beside a table's own.
@@ -72,7 +79,7 @@ func (m *Mapping) addColumns(t *Table) error {
 			t.LeftOut = append(t.LeftOut, source.Name)
 			continue
 		}
-		c := Column{Source: source, Index: i, Name: m.columnName(t.Source, source), Type: defaultType(source)}
+		c := Column{Source: source, Index: i, Name: m.columnName(t.Source, source.Name), Type: defaultType(source)}
 		if slices.Contains(workingColumns, c.Name) {
 			return fmt.Errorf("the column name %s is reserved; give %s another in the setting names", c.Name, source.Name)
 		}
@@ -95,6 +102,31 @@ func (m *Mapping) addColumns(t *Table) error {
 	// A LONG is stored last, wherever it was declared.
 	slices.SortStableFunc(t.Columns, func(a, b Column) int { return cmp.Compare(a.Source.Internal, b.Source.Internal) })
 	return nil
+}
+
+// Hidden is a column of an existing table whose source is masked or dropped.
+type Hidden struct {
+	Source string
+	// IsClear is true of a row with a value that is not hidden, and Statement hides them all.
+	IsClear, Statement string
+}
+
+// HiddenColumns returns the Hidden columns of a table that fits a definition.
+func (m *Mapping) HiddenColumns(t *Table, e *Existing) (hidden []Hidden) {
+	for _, c := range t.Columns {
+		if c.Source.Masked {
+			name, mask := Quote(c.Name), QuoteText(t.Source.Mask)
+			isClear := fmt.Sprintf("%s::text <> %s", name, mask)
+			hidden = append(hidden, Hidden{c.Source.Name, isClear, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s", e.Name.SQL(), name, mask, isClear)})
+		}
+	}
+	for _, source := range t.Source.Dropped {
+		name := m.columnName(t.Source, source)
+		if e.Column(name) != nil && !slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == name }) {
+			hidden = append(hidden, Hidden{source, Quote(name) + " IS NOT NULL", "ALTER TABLE " + e.Name.SQL() + " DROP COLUMN " + Quote(name)})
+		}
+	}
+	return hidden
 }
 
 // CollisionError is two tables that would have one name in PostgreSQL.

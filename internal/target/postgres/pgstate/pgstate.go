@@ -40,6 +40,9 @@ CREATE TABLE redoflow.tables (
     table_name text NOT NULL,
     dropped boolean NOT NULL,
     had_rows boolean NOT NULL,
+    state text NOT NULL,
+    definition text NOT NULL,
+    definition_scn numeric NOT NULL,
     PRIMARY KEY (capture, container, object_id)
 )`
 )
