@@ -94,6 +94,7 @@ func TestUnreadableChangeBeforeTheStart(t *testing.T) {
 				if !openAtStart {
 					s.Commit()
 				}
+				db.CurrentSCN() // so that the other transaction begins at a higher one
 				later.Insert(db.other, 1)
 				for range logsBetween {
 					db.SwitchLog()
