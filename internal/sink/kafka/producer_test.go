@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,5 +24,19 @@ func TestAProducersFirstTransactionIsCommitted(t *testing.T) {
 	}
 	if committed := len(f.Read(f.Topic, 0)); committed != producers {
 		t.Errorf("%d of %d transactions are committed", committed, producers)
+	}
+}
+
+func TestRecordsOfTwoEpochsFailTheTransaction(t *testing.T) {
+	p := &producer{transactional: true}
+	for _, epoch := range []int16{3, 3} {
+		p.onResult(&kgo.Record{ProducerID: 7, ProducerEpoch: epoch}, nil)
+	}
+	if failure := p.failure.Load(); failure != nil {
+		t.Fatal(failure)
+	}
+	p.onResult(&kgo.Record{ProducerID: 7, ProducerEpoch: 4}, nil)
+	if failure := p.failure.Load(); failure == nil || !errors.Is(failure, errRenewed) {
+		t.Errorf("got %v", failure)
 	}
 }

@@ -262,7 +262,7 @@ func TestRenewedProducerDoesNotCommitHalf(t *testing.T) {
 		})
 		return resume()
 	})
-	f.logged(errRenewed.Error())
+	f.logged("Kafka failed; connecting again")
 }
 
 func TestRefusalWhereTransactionsAreForbidden(t *testing.T) {
