@@ -1,6 +1,7 @@
 package snapshot_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -104,6 +105,28 @@ func TestALogThatCannotBeRestoredIsHealedAtOnce(t *testing.T) {
 	s.wantGaps(change.GapHealed, change.GapLogs)
 }
 
+func TestALogIsLostAfterAKillInMidCopy(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	item, rows := s.fillPartitions(true, 2, 100)
+	s.serve()
+	s.settings += "snapshot: {rows-per-second: 300}\n"
+	s.start()
+	s.await("rows that no checkpoint knows of", func() bool { return strings.Contains(string(s.output("out.jsonl")), `"op":"commit"`) })
+	s.kill()
+	before := s.output("out.jsonl")
+	s.deleteArchives(0, s.loseLog(false, func(session *synth.Session) {
+		for _, row := range rows[:20] {
+			session.Delete(row)
+		}
+	}))
+	s.start()
+	s.settle()
+	s.wantEqual("out.jsonl", item)
+	if !bytes.HasPrefix(s.output("out.jsonl"), before) {
+		t.Error("what the killed run had written has changed")
+	}
+}
+
 func TestALogThatIsRestoredInTimeLosesNothing(t *testing.T) {
 	const shortWait, waits, countsDown = "snapshot: {lost-log-wait: 100ms}\n", "does not go past it by itself: ", "unless it is restored by"
 	for name, c := range map[string]struct {
@@ -133,6 +156,10 @@ func TestALogThatIsRestoredInTimeLosesNothing(t *testing.T) {
 			s.source = ", archive-path: DIR/unmounted"
 			s.settings += shortWait
 		}, "cannot be searched"},
+		"behind a name that cannot be opened": {func(s *site, lost []synth.Log) {
+			s.must(os.Symlink(lost[0].Path, lost[0].Path))
+			s.settings += shortWait
+		}, "cannot be looked at"},
 		"while the database does not answer": {func(s *site, _ []synth.Log) {
 			s.sim.Fail("BACKUP_COUNT", 1089, 1<<30)
 			s.settings += shortWait

@@ -198,10 +198,14 @@ func (c *Copier) applyChunk(t table, e *entry) error {
 	chunk := c.newChunk(t, e)
 	for target, name := range c.opts.Targets {
 		r := recipientOf(edited, name)
-		if r == nil || !c.isFor(e, target) || e.Chunk.WaitsFor != edited.WaitsFor || !fits(e.Chunk, t, target) {
+		if r == nil || !c.isFor(e, target) {
 			continue
 		}
 		taken := e.Chunk.Range
+		if e.Chunk.WaitsFor != edited.WaitsFor || !fits(e.Chunk, t, target) {
+			r.FromEmpty, r.Held = false, nil // the run that made the entry has sent it
+			continue
+		}
 		if taken == nil {
 			chunk.Targets[target] = Share{Wanted: !r.Keyless}
 			r.Rows = withoutRows(r.Rows, e.Chunk.RowIDs)

@@ -138,7 +138,11 @@ func (h *history) run() {
 		case round == commitsAncient:
 			h.do(h.commitAncient)
 		case round == losesLog:
-			h.haltCleanly()
+			if h.chance(2) {
+				h.haltCleanly()
+			} else {
+				h.kill()
+			}
 			h.deleteArchives(0, h.loseLog(false, func(s *synth.Session) { h.dml(s, table) }))
 			h.start()
 		case round%60 == 50:
