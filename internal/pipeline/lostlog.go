@@ -92,7 +92,7 @@ func (s *serial) openStream(at source.Position) (source.Stream, error) {
 		return stream, err
 	}
 	if obstacle := s.opts.LostLogs.checkTargets(s.opts.Containers); obstacle != nil {
-		return nil, fmt.Errorf("%w\nThe run cannot go past it and copy the tables again: %w.", err, obstacle) //nolint:staticcheck // sentences
+		return nil, fmt.Errorf("%w\nThe run cannot go past it and copy the tables again: %w", err, obstacle)
 	}
 	return follower.OpenWaiting(s.untilStop, at), nil
 }
@@ -120,7 +120,7 @@ func (s *serial) checkMissingLog() error {
 	}
 	outlook := s.opts.LostLogs.Outlook(s.untilStop, follower, at, s.opts.Containers)
 	if s.untilStop.Err() != nil {
-		return nil
+		return errStopped
 	}
 	now := time.Now()
 	if outlook.Obstacle != nil {
@@ -139,7 +139,7 @@ func (s *serial) checkMissingLog() error {
 		pause = min(pause, deadline.Sub(now))
 	}
 	if pause <= 0 {
-		return fmt.Errorf("thread %d, sequence %d: %w", at.Thread, at.Sequence, ErrLogLost)
+		return sourceError{fmt.Errorf("thread %d, sequence %d: %w", at.Thread, at.Sequence, ErrLogLost)}
 	}
 	m.nextLook = now.Add(pause)
 	return nil

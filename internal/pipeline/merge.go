@@ -151,7 +151,7 @@ func (s *serial) wait(stop context.Context) error {
 		s.opts.Store.Trim(s.opts.MinMemory)
 		s.publishWaiting()
 		if err := s.checkMissingLog(); err != nil {
-			return sourceError{err}
+			return err
 		}
 		if err := s.addThreads(); err != nil { // every known thread may be closed
 			return err
