@@ -41,6 +41,8 @@ type ColumnValue struct {
 type Effects struct {
 	Tables      []TableChange // by object id
 	DataObjects []DataObject
+	// LostSegments are the tables, still captured, that no longer have some segment of their rows.
+	LostSegments []*tabledef.Table
 }
 
 // TableChange is a new definition. Old is nil if the table was not captured before, and New if it no
@@ -243,6 +245,10 @@ func (d *Dictionary) touchOwned(c *commit, old, next row) {
 // rebuild registers the touched tables afresh.
 func (d *Dictionary) rebuild(c *commit) (effects Effects, err error) {
 	touched := slices.Sorted(maps.Keys(c.before))
+	segmentsBefore := map[uint32][]uint32{}
+	for _, obj := range touched {
+		segmentsBefore[obj] = d.RowSegments(obj)
+	}
 	// All leave before any enters, because segments can change hands.
 	for _, obj := range touched {
 		d.unregister(obj)
@@ -267,6 +273,9 @@ func (d *Dictionary) rebuild(c *commit) (effects Effects, err error) {
 				Readded:  d.followColumnNames(old, now),
 			})
 		}
+		if old != nil && now != nil && d.lacksAny(obj, segmentsBefore[obj]) {
+			effects.LostSegments = append(effects.LostSegments, now)
+		}
 		if now != nil {
 			effects.DataObjects = d.appendDataObjects(effects.DataObjects, c, obj)
 			findings = append(findings, d.newFindings(before, after)...)
@@ -274,6 +283,15 @@ func (d *Dictionary) rebuild(c *commit) (effects Effects, err error) {
 		findings = append(findings, d.missedNewTable(obj)...)
 	}
 	return effects, d.report(findings)
+}
+
+// lacksAny reports whether one of some data objects is not among a table's RowSegments.
+func (d *Dictionary) lacksAny(table uint32, dataObjs []uint32) bool {
+	segments := d.RowSegments(table)
+	return slices.ContainsFunc(dataObjs, func(dataObj uint32) bool {
+		_, found := slices.BinarySearch(segments, dataObj)
+		return !found
+	})
 }
 
 func (s *tableState) capturedTable() *tabledef.Table {

@@ -23,7 +23,10 @@ func TestCreateRenameRecycleAndPurge(t *testing.T) {
 	obj := db.create(app, "T1", "ID", "A")
 	effects := db.commit()
 	first := db.wantColumns(obj, "ID A")
-	equal(t, effects, Effects{[]TableChange{{New: first, Reshaped: true}}, []DataObject{{70001, 70001, Segment{Table: first, Role: RoleRows}, true, false}}})
+	equal(t, effects, Effects{
+		Tables:      []TableChange{{New: first, Reshaped: true}},
+		DataObjects: []DataObject{{70001, 70001, Segment{Table: first, Role: RoleRows}, true, false}},
+	})
 
 	self := values{"OBJ#": obj}
 	db.update("OBJ$", self, values{"NAME": "OTHER"})

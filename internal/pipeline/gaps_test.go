@@ -107,6 +107,9 @@ func TestRunStopsBeforeAGapUntilItIsAccepted(t *testing.T) {
 		"exchanged with a table of an unknown owner": {change.GapRows, "APP.ITEM", func(s shop) func() {
 			return s.item.ExchangeWithStranger
 		}},
+		"truncated with a table that is not captured": {change.GapRows, "APP.ITEM", func(s shop) func() {
+			return func() { s.other.TruncateCascade(s.item) }
+		}},
 		"wholly before the oldest log": {change.GapIncomplete, "", func(s shop) func() {
 			early := s.Session()
 			early.Insert(s.item, 9)

@@ -85,14 +85,3 @@ func (g *Group) OldestOpen(container int) oracle.SCN {
 	}
 	return oldest
 }
-
-func (s *Sequencer) reportExchange(c *Commit, table *tabledef.Table) {
-	gap := change.Gap{
-		Kind: change.GapRows, SCN: c.SCN, XID: c.Txn.XID, Table: table.FullName(),
-		Reason: "a partition was exchanged, which replaces its rows without logging them; load the table again at the receiver",
-	}
-	if s.heals(gap.Kind, gap.SCN, table, 0) {
-		gap.State = change.GapHealing
-	}
-	s.out.Gap(gap)
-}

@@ -210,7 +210,7 @@ func (s *Sequencer) newSegments(c *Commit, effects dict.Effects) error {
 	if err := s.dropUncaptured(t); err != nil {
 		return err
 	}
-	exchange, err := exchangesPartition(t)
+	exchange, err := hasStatement(t, exchangesPartition)
 	if err != nil {
 		return err
 	}
@@ -219,7 +219,7 @@ func (s *Sequencer) newSegments(c *Commit, effects dict.Effects) error {
 		switch held := s.orphans[key]; {
 		case object.Segment.Role != dict.RoleRows && object.Segment.Role != dict.RoleIndexRows:
 		case (object.Exchanged || exchange) && c.SCN > s.startSCN:
-			s.reportExchange(c, table)
+			s.reportUnloggedRows(c, table, "a partition was exchanged, which replaces its rows without logging them")
 		case held != nil && object.NewTable && table.Captured:
 			if table.HasLocators {
 				t.Flags |= txn.HasLOBs
@@ -232,7 +232,7 @@ func (s *Sequencer) newSegments(c *Commit, effects dict.Effects) error {
 			s.store.Release(held)
 		}
 	}
-	return nil
+	return s.reportCascades(c, effects.LostSegments)
 }
 
 // dropUncaptured frees the held blocks of the segments that a commit has given to uncaptured tables.

@@ -75,8 +75,12 @@ func (c *Copier) HealTable(container int, definition *tabledef.Table, addedTo ui
 	return c.heal([]loss{{table: t, addedTo: []uint32{addedTo}}}, func(edited *checkpoint.Copy) { edited.WaitsFor = scn })
 }
 
-// HealContainer copies every table of a container.
+// HealContainer copies every table of a container. It does not throw away a load that the user has made,
+// which one restored log may save.
 func (c *Copier) HealContainer(container int) bool {
+	if !c.opts.FillsTargets && c.opts.From.Skipped == 0 {
+		return false
+	}
 	var losses []loss
 	c.eachTable(func(t table) {
 		if t.index == container {

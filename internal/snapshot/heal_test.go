@@ -149,6 +149,27 @@ func TestSuchATransactionStopsARunThatCannotHealIt(t *testing.T) {
 	}
 }
 
+func TestSuchATransactionDoesNotTruncateTheUsersOwnLoad(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	_, ancient := s.beginBeforeTheLogs()
+	s.do(func() { ancient.Commit() })
+	s.source = fmt.Sprint(", start-scn: ", s.db.StartSCN())
+	s.start()
+	s.wantStop("began before the oldest log")
+}
+
+func TestATruncationThatCascadesIsHealed(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	parent, child := s.fill("PARENT", 3), s.fill("CHILD", 3)
+	s.serve()
+	s.start()
+	s.settle()
+	s.do(func() { parent.TruncateCascade(child) })
+	s.settle()
+	s.wantEqual("out.jsonl", parent, child)
+	s.wantGaps(change.GapHealed, change.GapRows)
+}
+
 func TestATableThatIsCreatedWithUnreadableRowsIsCopied(t *testing.T) {
 	s := newSite(t, synth.Options{})
 	s.fill("OTHER", 1)

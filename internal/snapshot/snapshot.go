@@ -44,6 +44,8 @@ type Settings struct {
 	Heal bool
 	// Recopies are begun once the run has caught up.
 	Recopies []Recopy
+	// FillsTargets says that a first start copies the tables. Otherwise the user has loaded them.
+	FillsTargets bool
 	// Sessions is how many chunks are read at once. RowsPerSecond limits them all; 0 does not.
 	Sessions      int
 	RowsPerSecond int64

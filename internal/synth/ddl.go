@@ -235,6 +235,20 @@ func (t *Table) Truncate() {
 	}})
 }
 
+// TruncateCascade is Truncate, and also empties a table that refers to this one. The statement does not name that child.
+func (t *Table) TruncateCascade(child *Table) {
+	was := child.definition
+	t.run(statement{command: commandTruncate, sql: "TRUNCATE TABLE " + t.spec.Name + " CASCADE", edit: func(s *Session) {
+		for _, each := range []*Table{t, child} {
+			each.renewSegments(func(g *segment) { g.dataObj, g.free, g.truncated = t.db.newObject(), 0, true })
+		}
+		child.version++
+		s.syncCatalog(child)
+	}})
+	child.carryRows(&was)
+	child.restartHistory(t.db.scn)
+}
+
 func (t *Table) alter(clause string, edit func(*Session)) {
 	t.run(statement{command: commandAlter, sql: "ALTER TABLE " + t.spec.Name + " " + clause, edit: edit})
 }

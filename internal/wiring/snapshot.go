@@ -98,7 +98,7 @@ func SnapshotSettings(readers *TableReaders, keys assemble.Keys) snapshot.Settin
 	}
 	open := func(ctx context.Context, container int) (snapshot.Reader, error) { return readers.Open(ctx, container) }
 	settings := snapshot.Settings{
-		Open: open, NewTables: cfg.CopiesNewTables(), Heal: cfg.Snapshot.Heal,
+		Open: open, NewTables: cfg.CopiesNewTables(), Heal: cfg.Snapshot.Heal, FillsTargets: cfg.CopiesAtFirstStart(false),
 		Sessions: cfg.Snapshot.Sessions, RowsPerSecond: cfg.Snapshot.RowsPerSecond, SpoolBytes: cfg.Snapshot.Spool.Bytes(),
 		GarbageBytes: min(cfg.Memory.Max.Bytes()/16, 16*memory.MB),
 	}
