@@ -160,11 +160,12 @@ func TestPartitionsTruncateAndExchange(t *testing.T) {
 	db.wantSegment(part, obj, rows)
 	db.wantSegment(sub, obj, rows)
 
+	lost := []*tabledef.Table{rows.Table}
 	db.setDataObject(sub, 90000)
-	equal(t, db.commit(), Effects{DataObjects: []DataObject{{90000, uint32(sub), rows, false, false}}})
+	equal(t, db.commit(), Effects{DataObjects: []DataObject{{90000, uint32(sub), rows, false, false}}, LostSegments: lost})
 	db.setDataObject(part, other)
 	db.setDataObject(other, part)
-	equal(t, db.commit(), Effects{DataObjects: []DataObject{{uint32(other), uint32(part), rows, false, true}}})
+	equal(t, db.commit(), Effects{DataObjects: []DataObject{{uint32(other), uint32(part), rows, false, true}}, LostSegments: lost})
 	if _, owner := db.d.DataObject(uint32(part)); owner != 0 {
 		t.Errorf("the id that was given away still belongs to %d", owner)
 	}
