@@ -190,10 +190,10 @@ func (p *Pair) Tables(ctx context.Context, scn oracle.SCN) (tables []*Table, err
 	if err != nil {
 		return nil, err
 	}
-	names := map[change.TableID]pgschema.Name{}
+	live := map[change.TableID]pgstate.Table{}
 	for _, entry := range entries {
 		if !entry.Dropped {
-			names[entry.ID] = entry.Name
+			live[entry.ID] = entry
 		}
 	}
 	newest, err := p.newestCheckpoint()
@@ -210,7 +210,7 @@ func (p *Pair) Tables(ctx context.Context, scn oracle.SCN) (tables []*Table, err
 			return nil, err
 		}
 		for _, each := range view.TablesOf([]*view.Container{container}, p.target) {
-			t := p.mapTable(each, names)
+			t := p.mapTable(each, live)
 			t.Catalog = s.catalog
 			if selecting := container.Views[p.target].Filter; selecting != nil {
 				rule := selecting.Match(each.Owner, each.Name)
@@ -256,15 +256,20 @@ func (p *Pair) containerAt(ctx context.Context, s *source, scn oracle.SCN, saved
 	return container, nil
 }
 
-func (p *Pair) mapTable(source *change.Table, names map[change.TableID]pgschema.Name) *Table {
+func (p *Pair) mapTable(source *change.Table, live map[change.TableID]pgstate.Table) *Table {
 	t := &Table{Source: source}
-	name, isKnown := names[source.ID()]
+	entry, isKnown := live[source.ID()]
 	if !isKnown {
 		t.Fault = errors.New("the replica has no table for it yet\nStart 'redoflow run' with this configuration")
 		return t
 	}
+	if entry.State != "" {
+		t.Fault = fmt.Errorf("the replica's table takes no changes: it %s\n"+
+			"Start 'redoflow run' with this configuration, and let it copy the table", entry.State)
+		return t
+	}
 	if t.Definition, t.Fault = p.Replica.Mapping.Table(source); t.Fault == nil {
-		t.Definition.Name = name
+		t.Definition.Name = entry.Name
 	}
 	return t
 }

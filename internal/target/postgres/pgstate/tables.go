@@ -33,7 +33,7 @@ type State string
 // The states.
 const (
 	// Left is a table that the configuration has taken out of the filter.
-	Left State = "left the filter"
+	Left State = "has left the filter"
 	// AwaitsCopy is a stale table, which takes no rows until its truncation comes.
 	AwaitsCopy State = "awaits a copy"
 )
