@@ -337,8 +337,12 @@ func (v *View) untoldBy(table *Table, statement *change.Event, removal removal, 
 	case removal == removesAllRows && events.NoTruncateEvent:
 		untold.Reason = removal.String() + "; let the target apply all that was sent, then empty its table"
 	case alters && events.FollowsRowIDs && !table.isKnownByValues() && ddltext.MovesRows(statement.Text):
-		return v.curable(table, true, "the rows have new ROWIDs, and updates log nothing else that tells which row they change; run "+
-			table.LogAllStatement()+" and copy the table again")
+		cure := "run " + table.LogAllStatement()
+		if table.LogsAll {
+			cure = "give the table a key, since its rows may differ only in a LOB,"
+		}
+		return v.curable(table, true, "the rows have new ROWIDs, and updates log nothing else that tells which row they change; "+
+			cure+" and copy the table again")
 	case removal == removesNothing:
 		return nil
 	case !sent:
@@ -356,7 +360,10 @@ func (v *View) untoldBy(table *Table, statement *change.Event, removal removal, 
 }
 
 // isKnownByValues reports whether each change of a row has the values that tell the row from others.
-func (t *Table) isKnownByValues() bool { return t.LogsKey || t.LogsAll || t.IndexOrganized }
+func (t *Table) isKnownByValues() bool {
+	isUnlogged := func(c change.Column) bool { return c.IsUsers() && c.IsLarge() }
+	return t.LogsKey || t.IndexOrganized || t.LogsAll && (len(t.Key) > 0 || !slices.ContainsFunc(t.Columns, isUnlogged))
+}
 
 // textToSend returns a statement without passwords, and without values if any can be of a column that
 // the filter drops or masks.

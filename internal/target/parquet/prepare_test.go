@@ -151,6 +151,46 @@ func TestHiddenColumnsChangeWithoutAConnection(t *testing.T) {
 	l.wantForeseenStop("column CVV is no longer masked or dropped")
 }
 
+// TestRandomRestartsFindNothingStale starts again and again from checkpoints that lack the latest DDL, and in the end hides the keys.
+func TestRandomRestartsFindNothingStale(t *testing.T) {
+	testenv.ParquetPython(t)
+	for seed := range uint64(*viewSeeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			m := newModel(t, synth.Options{Seed: seed})
+			l := growing(t, m.db).catchUp()
+			for range 8 {
+				for range 20 {
+					if m.rng.IntN(4) == 0 {
+						m.changeDefinition(pick(m, m.tables))
+					}
+					commit(m.db, func(s *synth.Session) { m.changeRows(s, pick(m, m.tables)) })
+				}
+				earlier := t.TempDir()
+				must(0, os.CopyFS(earlier, os.DirFS(l.state)))
+				l.catchUp()
+				l.state = pick(m, []string{l.state, earlier})
+			}
+			l.tables = "[{name: APP.KEY*, mask: [ID]}, APP.*]"
+			want := m.views()
+			for name, rows := range want {
+				for i := 0; i < len(rows) && strings.HasPrefix(name, "app.key"); i++ {
+					rows[i]["ID"] = "***"
+				}
+			}
+			l.run().wantViews(want)
+		})
+	}
+}
+
+func TestAMoveOfRowsThatMayDifferOnlyInALOBIsAGap(t *testing.T) {
+	db := newDatabase(t, synth.Options{})
+	columns := []synth.Column{text("A"), {Name: "BODY", Type: synth.CLOB}}
+	table := db.CreateTable(synth.TableSpec{Name: "ITEM", Logging: synth.LogAll, Columns: columns})
+	db.Start()
+	table.Move()
+	wantError(t, newLake(t, db).try(), "APP.ITEM", "new ROWIDs", "give the table a key")
+}
+
 func TestViewsFollowSkippedDDLWithoutAConnection(t *testing.T) {
 	testenv.ParquetPython(t)
 	db := newDatabase(t, synth.Options{})

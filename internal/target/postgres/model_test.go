@@ -18,6 +18,8 @@ type model struct {
 	serial int
 	// others are the names of tables that a test keeps beside the model's.
 	others []string
+	// inAnyOrder lets the replica have the columns in another order.
+	inAnyOrder bool
 }
 
 // modelTable has an ID and a TAG, which are unique unless the table has twins.
@@ -249,7 +251,7 @@ func (m *model) difference() error {
 			}
 			want = append(want, strings.Join(cells, "|"))
 		}
-		got, err := m.pg.TryRows("SELECT * FROM app." + t.Name())
+		got, err := m.pg.TryRows("SELECT " + m.selectList(t) + " FROM app." + t.Name())
 		if err != nil {
 			return err
 		}
@@ -265,6 +267,17 @@ func (m *model) difference() error {
 		return fmt.Errorf("the replica has the tables %q, and the model %q", got, names)
 	}
 	return nil
+}
+
+func (m *model) selectList(t *modelTable) string {
+	if !m.inAnyOrder {
+		return "*"
+	}
+	var names []string
+	for _, c := range t.columns {
+		names = append(names, c.Name)
+	}
+	return strings.Join(names, ", ")
 }
 
 func (m *model) wantNothingHealed() {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"redoflow/internal/capture"
 	"redoflow/internal/checkpoint"
@@ -147,6 +148,35 @@ func TestReloadsHideAndShowColumns(t *testing.T) {
 	l.pg.Want(columnsOf("app.cards"), "id|integer", "pan|integer", "cvv|character varying(30)")
 }
 
+// TestRandomReloadsAndKills hides columns and tables at random. Each kill brings back the first configuration, which hides none.
+func TestRandomReloadsAndKills(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(*seeds+3) / 4 {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			l := newLive(t)
+			m := newModel(l.rig, seed)
+			m.inAnyOrder = true
+			l.serve()
+			l.killAtRandom(seed)
+			l.env.NewFilter = new(atomic.Pointer[config.Filter])
+			plain := l.config().Filter()
+			l.keepRunning()
+			for range 12 {
+				l.tables = []string{"[APP.*]", "[{name: APP.*, mask: [TAG]}]", "[{name: APP.*, drop: [TAG]}]"}[m.random.IntN(3)]
+				l.settings = fmt.Sprintf("exclude: ['APP.*%d']", m.random.IntN(10))
+				l.env.NewFilter.Store(l.config().Filter())
+				for range 10 {
+					l.do(m.step)
+					time.Sleep(20 * time.Millisecond)
+				}
+			}
+			l.env.NewFilter.Store(plain)
+			l.must(l.until(m.difference))
+			m.wantNothingHealed()
+		})
+	}
+}
+
 func TestAReloadThatNeedsACopyStopsARunThatDoesNotHeal(t *testing.T) {
 	l := newLive(t)
 	l.cards()
@@ -225,6 +255,19 @@ func TestATableThatReturnsToTheFilterStopsARunWithoutAConnection(t *testing.T) {
 	r.insert(table, 3, 4333, "c")
 	r.run()
 	r.pg.Want("SELECT id, code FROM app.cards ORDER BY id", "2|b", "3|c")
+}
+
+func TestATableThatHasLeftTheFilterIsRenamedIntoIt(t *testing.T) {
+	r := newRig(t)
+	r.table("OTHER", synth.LogKey, id())
+	table, row := r.cards()
+	r.run()
+	r.settings = "exclude: [APP.CARDS]\naccept-gaps: [{kind: rows-not-logged, table: APP.BACK}]"
+	r.commit(func(s *synth.Session) { s.Delete(row) })
+	table.Rename("BACK")
+	r.insert(table, 3, 4333, "c")
+	r.run()
+	r.pg.Want("SELECT id FROM app.back", "3")
 }
 
 func TestATableThatHasGoneStopsTheStart(t *testing.T) {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ func (s *session) redefinePast(ctx context.Context, past *transaction) error {
 	tx := *past
 	tx.redefined = slices.DeleteFunc(slices.Clone(tx.redefined), func(r change.Redefinition) bool {
 		if r.Old == nil {
-			return s.isKnown(r.New)
+			return s.isKnown(r.New) && s.left(r.New) == nil
 		}
 		t := s.live(r.Old)
 		return t == nil || t.DefinedAt >= tx.position.SCN
@@ -45,6 +46,14 @@ func (s *session) isKnown(source *change.Table) bool {
 	return err != nil || s.byID[source.ID()] != nil || s.byName[definition.Name] != nil // its first row reports the error
 }
 
+// left returns the table that has held a source table's rows until it left the filter, or nil.
+func (s *session) left(source *change.Table) *table {
+	if t := s.live(source); t != nil && t.State == pgstate.Left {
+		return t
+	}
+	return nil
+}
+
 // redefine does to the replica's tables what a transaction has done to Oracle's. Tables leave before others
 // are renamed, and those before new ones come, since a name can change hands.
 func (s *session) redefine(ctx context.Context, tx *transaction) error {
@@ -56,6 +65,8 @@ func (s *session) redefine(ctx context.Context, tx *transaction) error {
 		t := s.live(r.Old)
 		var err error
 		switch {
+		case t == nil && s.left(r.New) != nil: // it is renamed into the filter, and its rows here are outdated
+			err = s.moveDropped(ctx, s.left(r.New), tx.position.SCN, tx.position.SCN)
 		case t == nil:
 		case r.New == nil:
 			err = s.moveDropped(ctx, t, tx.position.SCN, tx.position.SCN)
@@ -63,7 +74,7 @@ func (s *session) redefine(ctx context.Context, tx *transaction) error {
 			err = s.moveToInterimName(ctx, t)
 		}
 		if err != nil {
-			return fmt.Errorf("table %s: %w", r.Old.FullName(), err)
+			return fmt.Errorf("table %s: %w", cmp.Or(r.Old, r.New).FullName(), err)
 		}
 	}
 	for _, r := range redefined {

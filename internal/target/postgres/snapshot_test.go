@@ -78,6 +78,19 @@ func (l *live) keepRunning() {
 	<-started
 }
 
+// killAtRandom ends each of the first five runs with errKilled, after some writes.
+func (l *live) killAtRandom(seed uint64) {
+	kills := rand.New(rand.NewPCG(seed, 1))
+	killsLeft := 5
+	l.env.BuildTarget = func(setup wiring.TargetSetup, ctx context.Context) (target.Target, error) {
+		built, err := setup.Build(ctx)
+		if killsLeft--; killsLeft < 0 {
+			return built, err
+		}
+		return &failing{Target: built.(*postgres.Target), writesLeft: 2 + kills.IntN(60)}, err
+	}
+}
+
 func TestRandomHistoriesWithSnapshots(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(*seeds+1) / 2 {
@@ -92,15 +105,7 @@ func TestRandomHistoriesWithSnapshots(t *testing.T) {
 			if seed%2 == 1 {
 				l.inSmallParts()
 			}
-			kills := rand.New(rand.NewPCG(seed, 1))
-			killsLeft := 5
-			l.env.BuildTarget = func(setup wiring.TargetSetup, ctx context.Context) (target.Target, error) {
-				built, err := setup.Build(ctx)
-				if killsLeft--; killsLeft < 0 {
-					return built, err
-				}
-				return &failing{Target: built.(*postgres.Target), writesLeft: 2 + kills.IntN(60)}, err
-			}
+			l.killAtRandom(seed)
 			l.keepRunning()
 			for round := range 3 {
 				if round > 0 {

@@ -224,6 +224,9 @@ func (c *Catalog) Define(id change.TableID, definition *Definition, since oracle
 	}
 	table.Container, table.Object = id.Container, id.Obj
 	table.Gone = false
+	if table.State == Left { // it is renamed into the filter, and comes without rows as any such table does
+		table.State = ""
+	}
 	c.byID[id], c.byName[definition.Name] = table, table
 	if len(table.Versions) == 0 || !table.present().equals(definition) {
 		version := c.newVersion(table, definition)
