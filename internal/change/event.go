@@ -80,6 +80,9 @@ type Event struct {
 	Old *Table
 	// GivesUpName marks the drop or rename of Table, if no other table takes its name in the same transaction.
 	GivesUpName bool
+	// BeginsCopy marks the TRUNCATE before a table's copy, unless it is replayed. Every row is then sure to follow, while
+	// a target may pass over what follows a replayed one, since it had that under other settings.
+	BeginsCopy bool
 
 	// Thread is that of a Heartbeat, whose Origin.Offset is the end of what was read.
 	Thread   uint16

@@ -30,7 +30,8 @@ type Chunk struct {
 	Targets []Share
 	Rows    int64
 
-	file *chunkFile
+	file     *chunkFile
+	replayed bool
 	// objects has the object id of each segment.
 	objects map[uint32]uint32
 	opts    *Options
@@ -56,7 +57,7 @@ func (c *Copier) newChunk(t table, e *entry) *Chunk {
 	file := e.Chunk
 	chunk := &Chunk{
 		Container: t.index, Definition: t.definition, At: e.At, Targets: make([]Share, len(c.opts.Targets)),
-		Rows: file.Rows, file: file, objects: map[uint32]uint32{}, opts: &c.opts,
+		Rows: file.Rows, file: file, replayed: !c.live, objects: map[uint32]uint32{}, opts: &c.opts,
 	}
 	chunk.Tx = change.Transaction{
 		Database: t.Database, XID: oracle.XID{Segment: copySegment, Sequence: uint32(e.Number + 1)},
@@ -80,6 +81,7 @@ func (c *Chunk) origin() change.Origin {
 func (c *Chunk) Truncation() (*change.Event, change.Transaction) {
 	text := "TRUNCATE TABLE " + tabledef.QuoteName(c.Definition.Owner) + "." + tabledef.QuoteName(c.Definition.Name)
 	statement := &change.Event{Op: change.Schema, Origin: c.origin(), Obj: c.Definition.Obj, Command: change.CommandTruncate, Text: []byte(text)}
+	statement.BeginsCopy = !c.replayed
 	if set := c.Tx.Database.Charset; set != nil && !set.IsUTF8() {
 		if converter := converters.NewStringConverter(set.ID()); converter != nil {
 			statement.Text = converter.Encode(text)

@@ -23,7 +23,7 @@ type inbox struct {
 	// requests are the paths of the users' requests.
 	requests []string
 	// recopies are the targets' requests.
-	recopies []*entry
+	recopies []Recopy
 }
 
 func newInbox(stale []checkpoint.StaleRow) *inbox {
@@ -123,7 +123,7 @@ func (c *Copier) takeInbox() error {
 			return err
 		}
 	}
-	return c.enter(c.complete(), slices.AppendSeq(recopies, maps.Values(byTable))...)
+	return c.enter(c.complete(), slices.AppendSeq(c.recopyEntries(recopies), maps.Values(byTable))...)
 }
 
 // watch looks for requests until ctx ends.

@@ -8,14 +8,34 @@ import (
 )
 
 // Recopy is a table that a target has found stale, and wants truncated and copied again. The target asks at
-// each start until the truncation has come, so nothing is stored until the request enters the journal.
+// each start until the copy has begun, so nothing is stored until the request enters the journal.
 type Recopy struct {
 	Table  change.TableID
 	Target string
+	// name is the one that the table has at the start, or "".
+	name string
 }
 
-func recopyEntries(recopies []Recopy) (entries []*entry) {
+func (c *Copier) namedRecopies() []Recopy {
+	recopies := slices.Clone(c.opts.Recopies)
+	for i := range recopies {
+		if t, captured := c.find(recopies[i].Table); captured {
+			recopies[i].name = t.name()
+		}
+	}
+	return recopies
+}
+
+func (c *Copier) recopyEntries(recopies []Recopy) (entries []*entry) {
 	for _, r := range recopies {
+		// After an online redefinition in the meantime, the target keeps the stale rows for another object.
+		if _, captured := c.find(r.Table); !captured {
+			c.eachTable(func(t table) {
+				if t.id().Container == r.Table.Container && t.name() == r.name {
+					r.Table = t.id()
+				}
+			})
+		}
 		entries = append(entries, &entry{Table: r.Table, Targets: []string{r.Target}, Request: &scope{Empty: true}, Needed: true})
 	}
 	return entries

@@ -143,7 +143,7 @@ func New(opts Options) (*Copier, error) {
 		versions: make([]uint64, len(opts.Containers)), segments: map[change.TableID]uint32{},
 	}
 	c.inbox = newInbox(from.Stale)
-	c.inbox.recopies = recopyEntries(opts.Recopies)
+	c.inbox.recopies = c.namedRecopies()
 	var err error
 	c.journal, err = openJournal(opts.State, opts.From)
 	if err != nil {

@@ -45,6 +45,8 @@ type record struct {
 	// end is the offset in data after the row.
 	end    int
 	effect effect
+	// beginsCopy is change.Event.BeginsCopy.
+	beginsCopy bool
 	// redefined is set in the commit of a transaction that changes definitions.
 	redefined *[]change.Redefinition
 	// The rest is of the transaction.
@@ -134,6 +136,7 @@ func (b *batch) addStatement(r record, event *change.Event) {
 	switch {
 	case event.Command == change.CommandTruncate:
 		op, r.effect = catalog.OpTruncate, truncatesTable
+		r.beginsCopy = event.BeginsCopy
 	case event.GivesUpName && event.Command == commandDropTable:
 		r.effect = dropsTable
 	case event.GivesUpName:

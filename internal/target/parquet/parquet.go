@@ -216,6 +216,9 @@ func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
 		placed.table.Remove(r.effect == dropsTable)
 	case truncatesTable:
 		placed.table.Truncate(placed.version, placed.file.Path)
+		if r.beginsCopy && placed.table.State == catalog.AwaitsCopy {
+			placed.table.State = ""
+		}
 	}
 	return t.files.add(ctx, placed.file, row)
 }

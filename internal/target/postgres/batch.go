@@ -38,7 +38,9 @@ const (
 type op struct {
 	kind opKind
 	// lenient says that the table is being copied, so that the replica may lack the row or have an old one.
-	lenient, copied bool
+	lenient bool
+	// copied marks a copied row, or the truncation that begins a copy.
+	copied bool
 	// rowID tells apart the rows that share a key for a while. Zero stands for any row.
 	rowID oracle.RowID
 	// index is into the batch's transactions, or else is the number of a large value.
@@ -198,7 +200,7 @@ func (b *batch) addStatement(event *change.Event) error {
 		return nil
 	}
 	m := b.tables.Get(event.Table)
-	b.ops = append(b.ops, op{kind: opTruncate, source: event.Table, table: m.table})
+	b.ops = append(b.ops, op{kind: opTruncate, copied: event.BeginsCopy, source: event.Table, table: m.table})
 	return m.err
 }
 

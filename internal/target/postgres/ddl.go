@@ -113,7 +113,7 @@ func (s *session) rename(ctx context.Context, t *table, to pgschema.Name) (err e
 	return s.ddl(ctx, statements...)
 }
 
-func (s *session) truncate(ctx context.Context, definition *pgschema.Table) (err error) {
+func (s *session) truncate(ctx context.Context, definition *pgschema.Table, beginsCopy bool) (err error) {
 	t := s.live(definition.Source)
 	if t != nil {
 		t.changes = nil
@@ -121,7 +121,7 @@ func (s *session) truncate(ctx context.Context, definition *pgschema.Table) (err
 	if t, err = s.bind(ctx, definition); err != nil {
 		return err
 	}
-	if t.State == pgstate.AwaitsCopy {
+	if beginsCopy && t.State == pgstate.AwaitsCopy {
 		if err := s.setState(ctx, t, ""); err != nil {
 			return err
 		}

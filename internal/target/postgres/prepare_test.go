@@ -162,8 +162,8 @@ func TestRandomReloadsAndKills(t *testing.T) {
 			plain := l.config().Filter()
 			l.keepRunning()
 			for range 12 {
-				l.tables = []string{"[APP.*]", "[{name: APP.*, mask: [TAG]}]", "[{name: APP.*, drop: [TAG]}]"}[m.random.IntN(3)]
-				l.settings = fmt.Sprintf("exclude: ['APP.*%d']", m.random.IntN(10))
+				hiding := []string{"", "mask: [TAG]", "drop: [TAG]"}[m.random.IntN(3)]
+				l.tables = fmt.Sprintf("[{regex: {owner: APP, table: '.*[^%d]'}, %s}]", m.random.IntN(10), hiding)
 				l.env.NewFilter.Store(l.config().Filter())
 				for range 10 {
 					l.do(m.step)
@@ -173,6 +173,7 @@ func TestRandomReloadsAndKills(t *testing.T) {
 			l.env.NewFilter.Store(plain)
 			l.must(l.until(m.difference))
 			m.wantNothingHealed()
+			l.wantLogged("the new filter is in force", "is emptied and copied again")
 		})
 	}
 }
@@ -262,7 +263,7 @@ func TestATableThatHasLeftTheFilterIsRenamedIntoIt(t *testing.T) {
 	r.table("OTHER", synth.LogKey, id())
 	table, row := r.cards()
 	r.run()
-	r.settings = "exclude: [APP.CARDS]\naccept-gaps: [{kind: rows-not-logged, table: APP.BACK}]"
+	r.tables, r.settings = "[APP.OTHER, 'APP.B*']", "accept-gaps: [{kind: rows-not-logged, table: APP.BACK}]"
 	r.commit(func(s *synth.Session) { s.Delete(row) })
 	table.Rename("BACK")
 	r.insert(table, 3, 4333, "c")

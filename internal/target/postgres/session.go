@@ -102,7 +102,7 @@ func (s *session) write(ctx context.Context, b *batch) error {
 		case opPiece:
 			err = s.addPiece(ctx, o.index, b.bytes(o.row))
 		case opTruncate:
-			err = s.truncate(ctx, o.table)
+			err = s.truncate(ctx, o.table, o.copied)
 		case opStatement:
 			err = s.apply(ctx, s.byID[o.source.ID()], true)
 		case opRedefine:

@@ -23,8 +23,8 @@ type Target interface {
 
 // Outcome is what becomes of the stale tables.
 type Outcome struct {
-	// Copies are to be truncated at the target and copied again. A table is listed at each start until its
-	// truncation has come.
+	// Copies are to be truncated at the target and copied again. A table is listed at each start until a
+	// TRUNCATE with BeginsCopy has come.
 	Copies []change.TableID
 	// Gaps are those that stay stale, as the user has allowed.
 	Gaps []change.Gap

@@ -76,7 +76,7 @@ type State string
 const (
 	// Left is a table that the configuration has taken out of the filter.
 	Left State = "left-the-filter"
-	// AwaitsCopy is a stale table whose truncation has not come yet.
+	// AwaitsCopy is a stale table whose copy has not begun yet.
 	AwaitsCopy State = "awaits-a-copy"
 )
 

@@ -18,9 +18,6 @@ func (t *Table) Truncate(version *Version, path string) {
 	for _, v := range t.Versions {
 		v.Files, v.From = 0, strings.TrimPrefix(path, version.Folder+"/")
 	}
-	if t.State == AwaitsCopy {
-		t.State = ""
-	}
 }
 
 // Needs reports whether the view needs a file of the version, which is named as within its folder.

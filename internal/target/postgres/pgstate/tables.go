@@ -34,7 +34,7 @@ type State string
 const (
 	// Left is a table that the configuration has taken out of the filter.
 	Left State = "has left the filter"
-	// AwaitsCopy is a stale table, which takes no rows until its truncation comes.
+	// AwaitsCopy is a stale table, which takes no rows until its copy begins.
 	AwaitsCopy State = "awaits a copy"
 )
 
