@@ -20,7 +20,9 @@ func AcceptedGaps(cfg *config.Config) (accepted []change.Acceptance) {
 }
 
 // StartOf describes a start from a checkpoint to the target with an index.
-func StartOf(cfg *config.Config, fsys vfs.FS, from *checkpoint.Checkpoint, containers []*view.Container, index int) reconcile.Start {
+func StartOf(
+	cfg *config.Config, fsys vfs.FS, from *checkpoint.Checkpoint, containers []*view.Container, index int,
+) reconcile.Start {
 	name, tables := cfg.Targets[index].Name, view.TablesOf(containers, index)
 	start := reconcile.Start{
 		SCN: from.ReachedSCN(), Skipped: from.JustSkipped, Containers: map[uint16]reconcile.Container{},

@@ -88,7 +88,9 @@ func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table)
 	return notes, nil
 }
 
-func (t *Target) reconcileTable(start *reconcile.Start, source *change.Table, listed map[change.TableID]bool) (note string, err error) {
+func (t *Target) reconcileTable(
+	start *reconcile.Start, source *change.Table, listed map[change.TableID]bool,
+) (note string, err error) {
 	known, id := &t.manifest.Catalog, source.ID()
 	definition := &t.layouts.get(source).definition
 	earlier, namesake := known.Find(id, definition.Name)
@@ -127,7 +129,9 @@ func (t *Target) reconcileTable(start *reconcile.Start, source *change.Table, li
 
 // staleness says why the files of a table, which may be nil, do not give its rows under a definition; or it returns nil.
 // keepsRows says that they are still of some use.
-func (t *Target) staleness(table *catalog.Table, id change.TableID, now *catalog.Definition) (_ *reconcile.Stale, keepsRows bool) {
+func (t *Target) staleness(
+	table *catalog.Table, id change.TableID, now *catalog.Definition,
+) (_ *reconcile.Stale, keepsRows bool) {
 	if table == nil {
 		return nil, true
 	}

@@ -139,7 +139,9 @@ func TestHiddenColumnsChangeWithoutAConnection(t *testing.T) {
 	l.insert(item, 2, "4222", "b", "kept")
 	l.catchUp()
 	l.state, l.tables = earlier, "[{name: APP.ITEM, mask: [PAN], drop: [CVV]}]"
-	l.run().wantViews(map[string][]row{"app.item": {{"ID": "1", "PAN": "***", "NOTE": nil}, {"ID": "2", "PAN": "***", "NOTE": "kept"}}})
+	l.run().wantViews(map[string][]row{"app.item": {
+		{"ID": "1", "PAN": "***", "NOTE": nil}, {"ID": "2", "PAN": "***", "NOTE": "kept"},
+	}})
 
 	l.tables = "[{name: APP.ITEM, mask: [PAN], drop: [CVV], mask-text: x}]"
 	l.run().wantViews(map[string][]row{"app.item": {{"ID": "1", "PAN": "x", "NOTE": nil}, {"ID": "2", "PAN": "x", "NOTE": "kept"}}})
@@ -151,7 +153,7 @@ func TestHiddenColumnsChangeWithoutAConnection(t *testing.T) {
 	l.wantForeseenStop("column CVV is no longer masked or dropped")
 }
 
-// TestRandomRestartsFindNothingStale starts again and again from checkpoints that lack the latest DDL, and in the end hides the keys.
+// TestRandomRestartsFindNothingStale starts from checkpoints that lack the latest DDL, and in the end hides the keys.
 func TestRandomRestartsFindNothingStale(t *testing.T) {
 	testenv.ParquetPython(t)
 	for seed := range uint64(*viewSeeds) {
@@ -261,7 +263,9 @@ func newLiveLake(t *testing.T) *liveLake {
 	t.Parallel()
 	db := newDatabase(t, synth.Options{Online: &synth.Online{}, Flashback: true, LogBytes: 1 << 20})
 	l := &liveLake{lake: &lake{T: t, db: db, state: t.TempDir(), path: filepath.Join(t.TempDir(), "lake"), tables: "[APP.*]"}}
-	columns := []synth.Column{{Name: "ID", Type: synth.Number, Precision: 9, Key: true}, {Name: "PAN", Type: synth.Number, Precision: 9}}
+	columns := []synth.Column{
+		{Name: "ID", Type: synth.Number, Precision: 9, Key: true}, {Name: "PAN", Type: synth.Number, Precision: 9},
+	}
 	l.item = db.CreateTable(synth.TableSpec{Name: "ITEM", Logging: synth.LogAll, Columns: columns})
 	l.first = l.insert(l.item, 1, 4111)
 	l.insert(l.item, 2, 4222)
@@ -358,7 +362,9 @@ func TestAValueThatRedoLacksIsRead(t *testing.T) {
 	})
 	l.awaitCopied(3)
 	l.stop()
-	l.wantViews(map[string][]row{"app.item": {{"ID": "1", "PAN": "4111", "BODY": "in no log"}, {"ID": "2", "PAN": "4222", "BODY": nil}}})
+	l.wantViews(map[string][]row{"app.item": {
+		{"ID": "1", "PAN": "4111", "BODY": "in no log"}, {"ID": "2", "PAN": "4222", "BODY": nil},
+	}})
 }
 
 func TestTheRemedyForALostFolderWorks(t *testing.T) {

@@ -106,7 +106,9 @@ func (c *catalog) live(source *change.Table) *table {
 
 func entryOf(definition *pgschema.Table, definedAt oracle.SCN) pgstate.Table {
 	source := definition.Source
-	return pgstate.Table{ID: source.ID(), Source: source.FullName(), Name: definition.Name, Shape: definition.Shape(), DefinedAt: definedAt}
+	return pgstate.Table{
+		ID: source.ID(), Source: source.FullName(), Name: definition.Name, Shape: definition.Shape(), DefinedAt: definedAt,
+	}
 }
 
 // checkName returns an error if another table has the name that a definition is mapped to. One that had the

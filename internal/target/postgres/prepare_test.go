@@ -317,7 +317,8 @@ func TestACopyLeavesNoRowThatOracleLacks(t *testing.T) {
 
 func TestSkippedDDLIsFollowedWithoutAConnection(t *testing.T) {
 	r := newRig(t)
-	one, other, dropped := r.table("ONE", synth.LogKey, id()), r.table("OTHER", synth.LogKey, id()), r.table("GONE", synth.LogKey, id())
+	one, other := r.table("ONE", synth.LogKey, id()), r.table("OTHER", synth.LogKey, id())
+	dropped := r.table("GONE", synth.LogKey, id())
 	table, _ := r.cards()
 	r.insert(one, 1)
 	r.insert(other, 2)

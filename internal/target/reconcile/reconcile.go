@@ -98,7 +98,8 @@ type Stale struct {
 
 // AwaitedCopy returns the Stale of a table whose copy has not begun.
 func AwaitedCopy() *Stale {
-	return &Stale{Cause: Awaited, Reason: "its rows at the target are out of date, and the copy that was to replace them has not begun"}
+	return &Stale{Cause: Awaited,
+		Reason: "its rows at the target are out of date, and the copy that was to replace them has not begun"}
 }
 
 // ReturnedTable returns the Stale of a table that is back in the filter.

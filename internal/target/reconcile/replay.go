@@ -59,8 +59,8 @@ func (r *Replay) End() (Start, []*change.Table) {
 	start := r.start
 	start.replayed = max(start.replayed, r.until)
 	start.Uncopied = nil
-	tables := slices.SortedFunc(maps.Values(r.tables), func(a, b *change.Table) int { return cmp.Compare(a.FullName(), b.FullName()) })
-	return start, tables
+	byName := func(a, b *change.Table) int { return cmp.Compare(a.FullName(), b.FullName()) }
+	return start, slices.SortedFunc(maps.Values(r.tables), byName)
 }
 
 // RestartForCopy returns the error of a target that has found a table to copy at the end of a Replay. Only a start

@@ -39,7 +39,7 @@ func (d *dialect) follow(table *Table, id int) viewColumn {
 	var written []Column
 	var firstDefault *string
 	for _, version := range table.Versions {
-		if i := version.index(id); i >= 0 && !(followed.onlyClear && version.masks(id)) {
+		if i := version.index(id); i >= 0 && (!followed.onlyClear || !version.masks(id)) {
 			firstDefault = cmp.Or(firstDefault, version.Columns[i].Default)
 			followed.Column = version.Columns[i]
 			if version.HasFiles || version == table.present() {

@@ -86,8 +86,8 @@ func staleGuard(table *Table, lastNumber int) string {
 	if !present.HasFiles {
 		isUnread += fmt.Sprintf(" OR %s = %d", number, present.Number)
 	}
-	return fmt.Sprintf("LIMIT (SELECT CASE WHEN count(*) > 0 THEN error(%s) ELSE 1000000000000000000 END FROM glob(%s'%s') WHERE %s)",
-		rerun, duckRoot, pattern(present.Folder, "*"), isUnread)
+	return fmt.Sprintf("LIMIT (SELECT CASE WHEN count(*) > 0 THEN error(%s) ELSE 1000000000000000000 END "+
+		"FROM glob(%s'%s') WHERE %s)", rerun, duckRoot, pattern(present.Folder, "*"), isUnread)
 }
 
 // SparkViews returns the script that makes a temporary view OWNER_TABLE of each table. root is the folder as

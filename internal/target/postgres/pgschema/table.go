@@ -117,13 +117,15 @@ func (m *Mapping) HiddenColumns(t *Table, e *Existing) (hidden []Hidden) {
 		if c.Source.Masked {
 			name, mask := Quote(c.Name), QuoteText(t.Source.Mask)
 			isClear := fmt.Sprintf("%s::text <> %s", name, mask)
-			hidden = append(hidden, Hidden{c.Source.Name, isClear, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s", e.Name.SQL(), name, mask, isClear)})
+			update := fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s", e.Name.SQL(), name, mask, isClear)
+			hidden = append(hidden, Hidden{c.Source.Name, isClear, update})
 		}
 	}
 	for _, source := range t.Source.Dropped {
 		name := m.columnName(t.Source, source)
 		if e.Column(name) != nil && !slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == name }) {
-			hidden = append(hidden, Hidden{source, Quote(name) + " IS NOT NULL", "ALTER TABLE " + e.Name.SQL() + " DROP COLUMN " + Quote(name)})
+			drop := "ALTER TABLE " + e.Name.SQL() + " DROP COLUMN " + Quote(name)
+			hidden = append(hidden, Hidden{source, Quote(name) + " IS NOT NULL", drop})
 		}
 	}
 	return hidden
