@@ -33,7 +33,7 @@ func (r *run) numbering(index int) target.Numbering {
 }
 
 // numberingDigest changes with every setting that decides which of a target's events take a position.
-// Masks, and the spelling of values, do not. unsent are transactions that are known never to have had one.
+// The spelling of values does not, and masks only where tables are copied. unsent are transactions that are known never to have had one.
 //
 // The digest is stored, so the text that is hashed must not change for settings that number as before.
 func numberingDigest(cfg *config.Config, t *config.Target, unsent []oracle.XID) string {
@@ -62,6 +62,12 @@ func numberingDigest(cfg *config.Config, t *config.Target, unsent []oracle.XID) 
 		ofFormat = []any{
 			f.Type, f.Layout.WholeTransaction, f.Layout.Begin, f.Layout.Commit, f.Debezium.TransactionMetadata,
 			f.SplitKeyChanges, t.HasTableTopics(), t.Kafka != nil && t.Kafka.Truncates == config.TruncatesGap,
+		}
+		// A replay leaves out the chunks that were read without a column which the target now takes.
+		for _, rule := range cfg.Rules(t) {
+			if rule.Protects() && cfg.ReadsTables() {
+				ofFormat = append(ofFormat, rule.Container, rule.Owner, rule.Table, rule.MaskColumns, rule.DropColumns)
+			}
 		}
 	}
 	source, events := &cfg.Source, &t.Events

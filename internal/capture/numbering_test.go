@@ -45,3 +45,14 @@ func TestOnlySettingsThatRenumberMessagesChangeTheDigest(t *testing.T) {
 		}
 	}
 }
+
+func TestAMaskChangesTheDigestWhereTablesAreCopied(t *testing.T) {
+	digestWith := func(mask string) string {
+		cfg := configtest.Parse(t, "{name: A, source: {server: //db/A, user: u, password: p}, tables: [{name: A.B, mask: [%s]}], "+
+			"targets: [{kafka: k}]}", mask)
+		return numberingDigest(cfg, &cfg.Targets[0], nil)
+	}
+	if digestWith("PIN") == digestWith("PIN, PAN") {
+		t.Error("the digest is the same")
+	}
+}

@@ -204,6 +204,9 @@ func (c *Copier) applyChunk(t table, e *entry) error {
 		taken := e.Chunk.Range
 		if e.Chunk.WaitsFor != edited.WaitsFor || !fits(e.Chunk, t, target) {
 			r.FromEmpty, r.Held = false, nil // the run that made the entry has sent it
+			if r.Keyless && t.canEmpty(target) {
+				c.add(t, edited, target, scope{Empty: true}) // or it would get those rows twice
+			}
 			continue
 		}
 		if taken == nil {

@@ -402,3 +402,17 @@ func TestSkippedRedoIsHealed(t *testing.T) {
 	s.wantEqual("out.jsonl", item)
 	s.wantGaps(change.GapHealed, change.GapLogs)
 }
+
+func TestAColumnIsShownAgainAfterAKillInMidCopy(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	table, _ := s.fillPartitions(false, 2, 100)
+	s.serve()
+	s.settings = "snapshot: {rows-per-second: 200}\ntables: [{name: APP.PARTS, mask: [" + textColumn.Name + "]}]\ntargets:\n  - file: DIR/out.jsonl\n"
+	s.start()
+	s.awaitRows(30)
+	s.kill()
+	s.settings = oneTarget
+	s.start()
+	s.settle()
+	s.wantEqual("out.jsonl", table)
+}
