@@ -84,18 +84,7 @@ func (s *Sequencer) rollBack(it *op.Item) error {
 
 // holdsCapturedRows reports whether a closed transaction has a change to a row that would be delivered.
 func holdsCapturedRows(t *txn.Txn) (bool, error) {
-	var reader txn.Reader
-	var entry txn.Entry
-	reader.Reset(t, t.All())
-	for {
-		more, err := reader.Next(&entry)
-		if !more {
-			return false, err
-		}
-		if entry.Kind == txn.KindRow && t.Refs[entry.Ref].Output {
-			return true, nil
-		}
-	}
+	return t.Has(func(entry *txn.Entry) bool { return entry.Kind == txn.KindRow && t.Refs[entry.Ref].Output })
 }
 
 // classifyCommit applies a commit to the dictionary, and reports whether it is to be delivered.

@@ -17,22 +17,13 @@ func hasStatement(t *txn.Txn, is func(op.DDL) bool) (bool, error) {
 	if !t.Is(txn.HasDDL) {
 		return false, nil
 	}
-	var reader txn.Reader
-	var entry txn.Entry
-	reader.Reset(t, t.All())
-	for {
-		more, err := reader.Next(&entry)
-		if !more {
-			return false, err
-		}
+	return t.Has(func(entry *txn.Entry) bool {
 		if entry.Kind != txn.KindDDL {
-			continue
+			return false
 		}
 		part, err := op.ParseDDL(t.Vector(entry.Redo))
-		if err == nil && is(part) {
-			return true, nil
-		}
-	}
+		return err == nil && is(part)
+	})
 }
 
 // exchangesPartition tells an EXCHANGE PARTITION from a move, which the dictionary cannot if it lacks the other

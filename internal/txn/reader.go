@@ -84,3 +84,16 @@ func (t *Txn) Prefetch() {
 		left -= len(buf)
 	}
 }
+
+// Has reports whether something is true of any entry of a closed transaction.
+func (t *Txn) Has(is func(*Entry) bool) (bool, error) {
+	var reader Reader
+	var entry Entry
+	reader.Reset(t, t.All())
+	for {
+		more, err := reader.Next(&entry)
+		if !more || is(&entry) {
+			return more, err
+		}
+	}
+}
