@@ -117,9 +117,20 @@ func (l *lake) wantViews(want map[string][]row) map[string]relation {
 	if *withSpark {
 		l.compareViews("spark", l.readWith("spark"), want)
 	}
+	l.loadViewsInShell()
 	found := l.readWith("duckdb")
 	l.compareViews("duckdb", found, want)
 	return found
+}
+
+// loadViewsInShell runs the views in DuckDB's own program, which can be an older release than Python's.
+func (l *lake) loadViewsInShell() {
+	l.Helper()
+	cmd := exec.Command("duckdb", "-bail", "-c", ".read views.sql")
+	cmd.Dir = l.path
+	if out, err := cmd.CombinedOutput(); err != nil {
+		l.Errorf("duckdb: %v\n%.4000s", err, out)
+	}
 }
 
 func (l *lake) compareViews(reader string, found map[string]relation, want map[string][]row) {
