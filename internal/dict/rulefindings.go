@@ -63,12 +63,40 @@ func (d *Dictionary) ruleFindings(f *filter.Filter, captured []uint32) (findings
 		}
 		if slip := d.slipInRule(f, i, captured); slip != nil {
 			findings = append(findings, *slip)
+		} else if shadowed := d.shadowedRule(f, i, captured); shadowed != nil {
+			findings = append(findings, *shadowed)
 		} else if !used[rule] && !rule.ProtectOnly {
 			findings = append(findings, Finding{FindingRule, false,
 				fmt.Sprintf("the filter rule with %s matches no table", rule), d.ruleRemedy(f, i)})
 		}
 	}
 	return append(findings, d.exclusionFindings(f, captured)...)
+}
+
+// shadowedRule reports a rule that names a table to give it a condition or a key, while an earlier rule decides both.
+// A rule of OpenLogReplicator's is let pass, since the order counts there in the same way.
+func (d *Dictionary) shadowedRule(f *filter.Filter, i int, captured []uint32) *Finding {
+	rule, names := &f.Rules()[i], f.RuleNames(i)
+	if rule.Written == "" || rule.Condition == "" && len(rule.Key) == 0 {
+		return nil
+	}
+	var shadowed *Finding
+	for _, obj := range captured {
+		state := d.tables[obj]
+		if !names.Match(state.owner, state.name) || !names.Spells(state.name) || !slices.Contains(state.filters, f) {
+			continue
+		}
+		switch first := f.Match(state.owner, state.name); {
+		case first == rule:
+			return nil
+		case first == nil:
+		case rule.Condition != "" && rule.Condition != first.Condition, len(rule.Key) > 0 && !slices.Equal(rule.Key, first.Key):
+			shadowed = &Finding{FindingRule, true,
+				fmt.Sprintf("the condition or key of the rule with %s has no effect: the earlier rule with %s takes that table", rule, first),
+				"Put the special case first."}
+		}
+	}
+	return shadowed
 }
 
 // allTables yields the owner and name of every table, captured or not.

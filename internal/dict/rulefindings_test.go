@@ -110,6 +110,19 @@ func TestSlipBesideAGoodRuleIsFatal(t *testing.T) {
 	contains(t, err, "If you mean APP.LATER")
 }
 
+func TestConditionOrKeyBehindAnEarlierRuleIsFatal(t *testing.T) {
+	db := newDatabase(t)
+	db.create(app, "CARDS", "ID", "PAN")
+	for _, special := range []filter.Rule{{Condition: "[op] != 'd'"}, {Key: []string{"ID"}, MaskColumns: []string{"PAN"}}} {
+		special.Owner, special.Table, special.Written = "APP", "CARDS", "APP.CARDS"
+		contains(t, db.open(allOfApp, special), "APP.CARDS has no effect", "Put the special case first")
+		db.mustOpen(special, allOfApp)
+		db.mustOpen(special, special)
+		special.Table, special.Written = "C.*", "APP.C*" // it may be meant for tables to come
+		db.mustOpen(filter.Rule{Owner: "APP", Table: "CARDS"}, special)
+	}
+}
+
 func TestColumnThatDiffersInCaseIsFatal(t *testing.T) {
 	db := newDatabase(t)
 	db.create(app, "CARDS", "ID", "PAN")
