@@ -94,12 +94,40 @@ func (s *Sink) checkReplacement(found *cursor) error {
 	return (&earlierOutput{path, last}).checkReaches(found.After.SCN)
 }
 
+// checkNoLaterFile refuses a cursor from an older copy of the state, if the output has since gone on in files that are
+// named by time or sequence. Unlike numbered ones, those are not compared, and so would get their messages again.
+func (s *Sink) checkNoLaterFile(found *cursor) error {
+	if s.pattern.rotation != byTime && s.pattern.rotation != bySequence || s.journalIsReset() {
+		return nil
+	}
+	names, err := s.namesNewestFirst()
+	if err != nil {
+		return err
+	}
+	if own := slices.Index(names, found.File); own >= 0 {
+		names = names[:own]
+	}
+	newest, err := s.firstWithMessages(names)
+	if newest == nil || newest.lastSCN <= found.After.SCN {
+		return err
+	}
+	return fmt.Errorf("the state is an older copy: it ends in %s, but %s has messages up to SCN %d, which would be written again\n"+
+		"Restore the newest state. Or move the files after %[1]s away, to have them written anew. "+
+		"Or remove the checkpoints and %[4]s, and set start-scn to %[5]d, to go on with that SCN",
+		filepath.Join(s.dir, found.File), newest.path, newest.lastSCN, s.opts.Journal, newest.lastSCN-1)
+}
+
 // findEarlierOutput returns nil if the output's newest file has no messages.
 func (s *Sink) findEarlierOutput() (*earlierOutput, error) {
 	names, err := s.namesNewestFirst()
 	if err != nil {
 		return nil, err
 	}
+	return s.firstWithMessages(names)
+}
+
+// firstWithMessages judges the first of some files that is not empty. It returns nil if that has no messages.
+func (s *Sink) firstWithMessages(names []string) (*earlierOutput, error) {
 	for _, name := range names {
 		o, err := s.openToRead(filepath.Join(s.dir, name))
 		if err != nil {

@@ -3,6 +3,9 @@ package file_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +58,35 @@ func TestWhatCountsAsEarlierOutput(t *testing.T) {
 		r.write("out", 0, c.content)
 		if got := fmt.Sprint(r.run(nil)); !strings.Contains(got, c.want) {
 			t.Errorf("%.40q: got %s, want %s", c.content, got, c.want)
+		}
+	}
+}
+
+func TestAnOlderStateBesideFilesThatAreNotNumbered(t *testing.T) {
+	var messages []sinktest.Message
+	for log := range uint32(3) {
+		for _, m := range sinktest.Transaction(message.Position{}, oracle.SCN(1000*(log+1)), 900, 900, 900, 900, 900) {
+			m.Sequence = log + 1
+			messages = append(messages, m)
+		}
+	}
+	for _, name := range []string{"out%s", "out%t"} {
+		r := memRig(t, name)
+		r.must(r.run(messages[:len(messages)/3]))
+		checkpoints, journal, older := slices.Clone(r.pipeline.Checkpoints), r.read("../state/journal"), r.names()
+		r.must(r.run(messages))
+		r.must(r.run(messages))
+		r.pipeline.Checkpoints = checkpoints
+		r.write("../state/journal", os.O_TRUNC, string(journal))
+		if err := r.run(messages); !strings.Contains(fmt.Sprint(err), "the state is an older copy") {
+			t.Fatalf("%s: got %v", name, err)
+		}
+		for _, later := range r.names()[len(older):] {
+			r.must(r.FS.Remove(filepath.Join(filepath.Dir(r.Output), later)))
+		}
+		r.must(r.run(messages))
+		if got := r.read(r.names()...); string(got) != string(lines(messages)) {
+			t.Errorf("%s: the files have %d bytes, want %d", name, len(got), len(lines(messages)))
 		}
 	}
 }

@@ -106,7 +106,10 @@ func (s *Sink) checkPlace(found *cursor, saved target.Saved) error {
 	if err := cmp.Or(found.checkCompression(path, size, s.opts.compression()), found.checkNotCutShort(path, size)); err != nil {
 		return err
 	}
-	return s.checkReplacement(found)
+	if err := s.checkReplacement(found); err != nil {
+		return err
+	}
+	return s.checkNoLaterFile(found)
 }
 
 // reopen opens the cursor's file, and goes to the cursor if the file is still the same.
