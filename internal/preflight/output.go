@@ -64,6 +64,7 @@ func (c *checker) target(ctx context.Context, s *Step, index int) {
 		checkServer(ctx, s, t.Server())
 	case config.KindKafka:
 		checkKafka(ctx, s, setup.KafkaOptions())
+		c.checkKafkaState(ctx, s, setup.KafkaOptions(), index)
 		if registry := t.Kafka.Registry; registry != nil {
 			s.Summary += "; schema registry " + strings.Join(registry.URLs, ",")
 		}
@@ -169,6 +170,13 @@ func checkKafka(ctx context.Context, s *Step, o kafka.Options) {
 		s.add(false, message, remedy)
 	}
 	s.fail(err, "Check the target's properties.")
+}
+
+// checkKafkaState leaves out a state that is kept in Kafka, since the folder is then only its cache.
+func (c *checker) checkKafkaState(ctx context.Context, s *Step, o kafka.Options, index int) {
+	if !s.Failed() && c.saved != nil && c.cfg.State.Type != config.StateKafka {
+		s.fail(kafka.CheckState(ctx, o, c.saved[index]), "")
+	}
 }
 
 func checkBrokers(ctx context.Context, s *Step, addresses []string) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"redoflow/internal/target"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -47,6 +49,31 @@ func Check(ctx context.Context, o Options) (warnings []error, err error) {
 		return warnings, nil
 	}
 	return warnings, withRemedy(explainForbidden(l.checkTransactions(ctx, client)))
+}
+
+// CheckState returns the error with which Open would refuse a state for the positions in the state topic. It only
+// reads, and may be called beside a running capture.
+func CheckState(ctx context.Context, o Options, saved target.Saved) error {
+	if o.Delivery == AtLeastOnce {
+		return nil
+	}
+	l, client, err := newCheckClient(o)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if findTopic(ctx, client, l.stateTopic) != nil {
+		return nil // there is none yet, or Check reports the fault
+	}
+	l.ownerOffset = math.MaxInt64 // so that no process's claim ends the reading
+	if err := l.catchUp(ctx, true); err != nil {
+		return withRemedy(err)
+	}
+	s := newSink(l)
+	s.mark, s.numbering = restoreMark(saved), saved.Numbering
+	return s.checkPositions(saved, true)
 }
 
 func (l *link) checkTransactions(ctx context.Context, client *kgo.Client) error {

@@ -82,20 +82,19 @@ func later(p, q message.Position) message.Position {
 
 // resumeAfter reconciles the position in Kafka with the newest checkpoint.
 func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) (message.Position, error) {
+	if err := s.checkPositions(saved, first); err != nil {
+		return saved.Position, err
+	}
 	stored, latest := s.position(s.mark.Stream)
 	missing := stored.Version == 0 && first
-	var marked mark
-	isOtherWriters := json.Unmarshal(saved.Mark, &marked) != nil || marked.Stream == ""
 	switch {
-	case stored.Version != 0 && stored.Compare(marked.Committed) < 0:
-		return saved.Position, s.holeError(stored, marked.Committed)
-	case missing && isOtherWriters && latest.Version != 0 && latest.SCN < saved.Position.SCN:
-		return saved.Position, s.holeError(latest, saved.Position)
 	case missing && saved.Position != (message.Position{}):
 		s.Log.Warn("Kafka holds no position for this state, so messages sent after its last checkpoint, if any, are sent again",
 			"state-topic", s.stateTopic, "checkpoint", saved.Position)
 	case missing && saved.Begin != nil && latest.Version != 0:
-		return saved.Position, s.checkNewStream(latest)
+		s.Log.Warn("beginning a new stream at start-scn, beside that of an earlier state folder",
+			"start-scn", s.StartSCN, "earlier", latest.Position)
+		return saved.Position, nil
 	case !s.numbering.Matches(stored.Numbering) && stored.Compare(saved.Position) > 0:
 		s.Log.Warn("the filter or format has changed since an unclean stop, so the messages of one SCN are sent again",
 			"scn", stored.SCN)
@@ -107,6 +106,23 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 		return saved.Position, s.out.commit(ctx, s.positionRecord(saved.Position))
 	}
 	return later(saved.Position, stored.Position), nil
+}
+
+// checkPositions refuses a state that does not go with the positions in Kafka.
+func (s *Sink) checkPositions(saved target.Saved, first bool) error {
+	stored, latest := s.position(s.mark.Stream)
+	hasOnlyOtherStreams := stored.Version == 0 && first && latest.Version != 0
+	var marked mark
+	isOtherWriters := json.Unmarshal(saved.Mark, &marked) != nil || marked.Stream == ""
+	switch {
+	case stored.Version != 0 && stored.Compare(marked.Committed) < 0:
+		return s.holeError(stored, marked.Committed)
+	case hasOnlyOtherStreams && isOtherWriters && latest.SCN < saved.Position.SCN:
+		return s.holeError(latest, saved.Position)
+	case hasOnlyOtherStreams && saved.Position == (message.Position{}) && saved.Begin != nil:
+		return s.checkNewStream(latest)
+	}
+	return nil
 }
 
 // holeError is for topics that have not had all that the state counts as delivered.
@@ -121,14 +137,13 @@ func (s *Sink) holeError(stored positionRecord, delivered message.Position) erro
 // start-scn that was set since then shows that this is meant, and that the state was not simply lost.
 func (s *Sink) checkNewStream(earlier positionRecord) error {
 	if s.StartSCN != 0 && !s.numbering.Matches(earlier.Numbering) {
-		s.Log.Warn("beginning a new stream at start-scn, beside that of an earlier state folder",
-			"start-scn", s.StartSCN, "earlier", earlier.Position)
 		return nil
 	}
 	return fatalf("the state folder has no checkpoint, but the topic %s shows that an earlier run has delivered up to %v. "+
 		"A new start would leave out or repeat changes.\n"+
 		"Restore the state folder. Or set start-scn to %d, to go on with that SCN; this needs a dictionary and logs as old. "+
-		"Or delete that topic, to begin a new stream", s.stateTopic, earlier.Position, earlier.SCN-1)
+		"Or delete that topic, to begin a new stream.\n"+
+		"If this is a second capture, give it a topic of its own instead", s.stateTopic, earlier.Position, earlier.SCN-1)
 }
 
 func (s *Sink) connect(ctx context.Context) (err error) {

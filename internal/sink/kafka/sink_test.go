@@ -131,7 +131,9 @@ func TestLostStateFolderStopsTheRun(t *testing.T) {
 	for _, f.StartSCN = range []oracle.SCN{0, 1000} { // the second was in the configuration all along
 		_, err := f.sink().Open(f.ctx, empty)
 		f.refuses(err, "has no checkpoint", "start-scn to 2000")
+		f.refuses(CheckState(f.ctx, f.Options, empty), "has no checkpoint")
 	}
+	f.check(CheckState(f.ctx, f.Options, saved))
 	f.StartSCN, empty.Numbering.Digest = 2000, "with the new start"
 	if s, _ = f.open(empty); s.Durable() != (message.Position{}) {
 		t.Errorf("a new stream skips all up to %v", s.Durable())
@@ -380,6 +382,7 @@ func TestATopicIsNotContinuedAfterAHole(t *testing.T) {
 	for _, state := range []target.Saved{ofOtherKafka, ofFile} {
 		_, err := f.sink().Open(f.ctx, state)
 		f.refuses(err, "would lack the messages between")
+		f.refuses(CheckState(f.ctx, f.Options, state), "would lack the messages between")
 	}
 
 	exactlyOnce := f.Delivery
