@@ -90,6 +90,9 @@ func containerLoggingColumns(l *containerLogging) []any {
 // firstPluggable is the lowest id of a pluggable database: 0 is none, and 1 the root.
 const firstPluggable = 2
 
+// IsPluggable reports whether the connection leads to a pluggable database.
+func (db *Database) IsPluggable() bool { return db.ConID >= firstPluggable }
+
 func (c *Catalog) addContainer(ctx context.Context, db *Database) error {
 	_, err := one(ctx, c, sqlContainer, func(*struct{}) []any { return []any{&db.ConID, text{&db.ConName}} })
 	if oracleCode(err) == oraNoUserEnv {

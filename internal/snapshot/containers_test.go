@@ -119,3 +119,29 @@ func TestEachContainerIsCopiedFromItsOwnService(t *testing.T) {
 		})
 	}
 }
+
+func TestAConnectionToAnotherContainerIsRefused(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	s.fill("T", 3)
+	s.serve()
+	opts := s.db.Options()
+	opts.Beside = s.db
+	db, err := synth.New(opts)
+	s.must(err)
+	(&site{T: t, db: db}).fill("T", 5)
+	first, second := s.sim, oraclesim.StartTest(t, oraclesim.Options{Model: db, Beside: s.sim})
+	s.start()
+	s.settle()
+	s.must(s.halt())
+	const refusal = "the state is that of container PDB1 (number 3), but the connection leads to PDB2"
+
+	s.sim = second
+	s.start()
+	s.wantStop(refusal)
+
+	// With the container named, any server may list the logs. It still gives no rows.
+	s.source, s.settings = ", con-id: 3", oneTarget+blindTarget
+	s.start()
+	s.wantStop(refusal)
+	s.sim = first
+}

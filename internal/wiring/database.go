@@ -163,6 +163,19 @@ func ExamineDatabase(ctx context.Context, c *catalog.Catalog, cfg *config.Config
 	return &db, append(findings, db.Findings(cfg.Source.Checks.SupplementalLogging)...), nil
 }
 
+// checkSameContainer refuses a connection to another container than a dictionary's. Its tables may have the same
+// names, and its redo is the same, so nothing else would show the mistake.
+func checkSameContainer(connected *catalog.Database, saved dict.Database) error {
+	if connected.ConID == 0 || saved.ConID == 0 || connected.ConID == saved.ConID {
+		return nil
+	}
+	return &catalog.Error{
+		Cause: fmt.Sprintf("the state is that of container %s (number %d), but the connection leads to %s (number %d)",
+			saved.ConName, saved.ConID, connected.ConName, connected.ConID),
+		Remedy: "Correct the source's server, or give this database a state folder of its own.",
+	}
+}
+
 func isFatal(finding dict.Finding) bool { return finding.Fatal }
 
 // ReadDictionary reads the dictionary as of a start point, for the owners that any target selects.

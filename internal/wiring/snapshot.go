@@ -10,6 +10,7 @@ import (
 	"redoflow/internal/assemble"
 	"redoflow/internal/catalog"
 	"redoflow/internal/config"
+	"redoflow/internal/dict"
 	"redoflow/internal/memory"
 	"redoflow/internal/pipeline"
 	"redoflow/internal/snapshot"
@@ -56,14 +57,23 @@ func (r *TableReaders) connect(ctx context.Context, container *view.Container) (
 		return nil, err
 	}
 	opened.KeepSessions(cfg.Snapshot.Sessions)
-	if cfg.Snapshot.Server == "" {
-		return opened, nil
-	}
-	if err := opened.CheckFollows(ctx, facts); err != nil {
+	if err := checkReadsSource(ctx, cfg, opened, facts); err != nil {
 		opened.Close()
 		return nil, err
 	}
 	return opened, nil
+}
+
+// checkReadsSource refuses a connection whose tables are not those of a dictionary.
+func checkReadsSource(ctx context.Context, cfg *config.Config, opened *catalog.Catalog, source dict.Database) error {
+	if cfg.Snapshot.Server != "" {
+		return opened.CheckFollows(ctx, source)
+	}
+	connected, err := opened.Outline(ctx)
+	if err != nil {
+		return err
+	}
+	return checkSameContainer(&connected, source)
 }
 
 // Close ends the connections.

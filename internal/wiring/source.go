@@ -53,7 +53,7 @@ func openLogs(ctx context.Context, cfg *config.Config, db dict.Database, log *sl
 	}
 	var lister source.Lister = savedLayout(db)
 	if settings.Reader == config.ReaderOnline {
-		live, err := newDatabaseLister(ctx, cfg, db.Resetlogs, log)
+		live, err := newDatabaseLister(ctx, cfg, db, log)
 		if err != nil {
 			return nil, errors.Join(err, fsys.Close())
 		}

@@ -13,6 +13,7 @@ import (
 
 	"redoflow/internal/catalog"
 	"redoflow/internal/config"
+	"redoflow/internal/dict"
 	"redoflow/internal/source"
 	"redoflow/internal/source/asm"
 	"redoflow/internal/source/follow"
@@ -116,7 +117,7 @@ type catalogLister struct {
 }
 
 // newDatabaseLister waits for the database. Later calls do not: the files can be read without it.
-func newDatabaseLister(ctx context.Context, cfg *config.Config, resetlogs uint32, log *slog.Logger) (*databaseLister, error) {
+func newDatabaseLister(ctx context.Context, cfg *config.Config, saved dict.Database, log *slog.Logger) (*databaseLister, error) {
 	patient, err := ConnectPatiently(ctx, cfg, log)
 	if err != nil {
 		return nil, err
@@ -126,7 +127,13 @@ func newDatabaseLister(ctx context.Context, cfg *config.Config, resetlogs uint32
 	if err != nil {
 		return nil, err
 	}
-	resetlogs = cmp.Or(resetlogs, db.Resetlogs)
+	// Any container can list the logs, so only a server that stands for the captured one is held to it.
+	if db.IsPluggable() && len(cfg.Source.Containers) == 0 && cfg.Source.ContainerID == nil {
+		if err := checkSameContainer(&db, saved); err != nil {
+			return nil, err
+		}
+	}
+	resetlogs := cmp.Or(saved.Resetlogs, db.Resetlogs)
 	// A start that has its dictionary already checks nothing else of the database.
 	if cfg.Source.Checks.SupplementalLogging {
 		if err := actOn(db.MinimalLoggingFindings(), log); err != nil {
