@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -24,6 +25,9 @@ type owner struct {
 	State  string `json:"state"`
 	// Places has each target's config.Target.Place.
 	Places []string `json:"places"`
+	// Tables is the tablesDigest, and Imported says that the file is OpenLogReplicator's.
+	Tables   string `json:"tables,omitempty"`
+	Imported bool   `json:"imported,omitempty"`
 }
 
 var ownerRecord = sink.Record[owner]{Kind: "owner", Version: 1, Remedy: "Remove it to go on"}
@@ -31,12 +35,13 @@ var ownerRecord = sink.Record[owner]{Kind: "owner", Version: 1, Remedy: "Remove 
 const ownerName = "owner.json"
 
 const ownStateRemedy = "Give it a state folder of its own, with a copy of any dictionary file. " +
-	"Or, to feed both from one pass, add its target to that configuration"
+	"Or, to feed both from one pass, add its target or tables to that configuration"
 
 func ownerOf(cfg *config.Config) (o owner, err error) {
 	for i := range cfg.Targets {
 		o.Places = append(o.Places, cfg.Targets[i].Place())
 	}
+	o.Tables, o.Imported = tablesDigest(cfg), cfg.Imported
 	if isFile(cfg.Path) {
 		o.Config, err = filepath.Abs(cfg.Path)
 	}
@@ -45,49 +50,88 @@ func ownerOf(cfg *config.Config) (o owner, err error) {
 	return o, errors.Join(err, stateErr)
 }
 
+// tablesDigest identifies the tables that a configuration takes, and the columns that it hides.
+func tablesDigest(cfg *config.Config) string {
+	var hidden []string
+	for i := range cfg.Targets {
+		for _, rule := range cfg.Rules(&cfg.Targets[i]) {
+			hidden = append(hidden, rule.ProtectedColumns()...)
+		}
+	}
+	slices.Sort(hidden)
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %q", filterDigest(cfg), slices.Compact(hidden))))
+}
+
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
 
-// otherOwner returns the configuration that has saved the checkpoints, if cfg has none of its targets.
-func otherOwner(cfg *config.Config, files statestore.Reader, saved []*checkpoint.Checkpoint) (*owner, error) {
+// lastOwner returns the configuration that has saved the checkpoints, or nil.
+func lastOwner(cfg *config.Config, files statestore.Reader, saved []*checkpoint.Checkpoint) (*owner, error) {
 	if len(saved) == 0 || saved[len(saved)-1].Provisional {
 		return nil, nil
 	}
-	last, err := ownerRecord.Get(files, ownerName, filepath.Join(cfg.State.Path, checkpoint.Prefix(cfg.Name)+ownerName))
-	if last == nil || slices.ContainsFunc(cfg.Targets, func(t config.Target) bool { return slices.Contains(last.Places, t.Place()) }) {
-		return nil, err
+	return ownerRecord.Get(files, ownerName, filepath.Join(cfg.State.Path, checkpoint.Prefix(cfg.Name)+ownerName))
+}
+
+// sharesPlace reports whether two configurations have a target in common.
+func (o *owner) sharesPlace(other *owner) bool {
+	return slices.ContainsFunc(o.Places, func(place string) bool { return slices.Contains(other.Places, place) })
+}
+
+// differenceFrom says what makes an earlier configuration in another file a capture of its own, or returns "".
+func (o *owner) differenceFrom(earlier *owner) string {
+	switch {
+	// Scripts write an OpenLogReplicator file for each batch, with an output of its own.
+	case !o.Imported && !o.sharesPlace(earlier):
+		return "writes to " + earlier.Places[0]
+	case earlier.Tables != "" && earlier.Tables != o.Tables:
+		return "takes other tables or columns"
+	case !o.Imported && !earlier.Imported && slices.Contains(o.Places, config.Stdout) && slices.Contains(earlier.Places, config.Stdout):
+		return "has a reader of its own on stdout"
 	}
-	return last, nil
+	return ""
 }
 
 // refuseSecondConfiguration tells a second configuration from an edited or moved one by the first one's file, which
-// is still there. Scripts write an OpenLogReplicator file for each batch, with an output of its own, so those pass.
+// is still there.
 func refuseSecondConfiguration(cfg *config.Config, files statestore.Reader, saved []*checkpoint.Checkpoint) error {
-	other, err := otherOwner(cfg, files, saved)
-	if other == nil || cfg.Imported {
+	last, err := lastOwner(cfg, files, saved)
+	if last == nil {
 		return err
 	}
 	now, err := ownerOf(cfg)
-	if err != nil || other.State != now.State || other.Config == now.Config || !isFile(other.Config) {
+	if err != nil || last.State != now.State || last.Config == now.Config || !isFile(last.Config) {
 		return err
 	}
-	return fmt.Errorf("%s has the position of %s, which writes to %s. This configuration would get only the later commits, "+
+	difference := now.differenceFrom(last)
+	if difference == "" {
+		return nil
+	}
+	return fmt.Errorf("%s has the position of %s, which %s. This configuration would get only the later commits, "+
 		"and that one would miss them\n%s. If it replaces that file, rename or remove the file",
-		cfg.State.Path, other.Config, other.Places[0], ownStateRemedy)
+		cfg.State.Path, last.Config, difference, ownStateRemedy)
 }
 
-// CheckNewConfiguration refuses a configuration that is about to be written, if its state is that of a capture to other targets.
+// CheckNewConfiguration refuses a configuration that is about to be written, if its state is that of another capture.
 func CheckNewConfiguration(cfg *config.Config, folder checkpoint.Folder) error {
 	saved, _, _ := folder.Load() // check and run report a state that cannot be read
-	other, err := otherOwner(cfg, folder.Local(), saved)
-	if other == nil {
+	last, err := lastOwner(cfg, folder.Local(), saved)
+	if last == nil {
 		return err
 	}
+	now, err := ownerOf(cfg)
+	if err != nil {
+		return err
+	}
+	if now.sharesPlace(last) {
+		return refuseSecondConfiguration(cfg, folder.Local(), saved)
+	}
 	return fmt.Errorf("%s has the position of a capture %s that writes to %s, so this one would get only the later commits\n"+
-		"Choose another folder with --state, and put a copy of any dictionary file there. To add or change a target of that capture, edit its file",
-		cfg.State.Path, cfg.Name, other.Places[0])
+		"Choose another folder with --state, and put a copy of any dictionary file there. "+
+		"To add or change a target of that capture, edit its file",
+		cfg.State.Path, cfg.Name, last.Places[0])
 }
 
 // recordOwner is called once the targets have accepted the run, and before they are sent anything.

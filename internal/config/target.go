@@ -45,11 +45,14 @@ func (t *Target) Kind() string {
 	return kind
 }
 
+// Stdout is the Place of a file target without a path.
+const Stdout = "stdout"
+
 // Place says where the target's output goes, as the configuration spells it. It holds no secret.
 func (t *Target) Place() string {
 	switch {
 	case t.File != nil && t.File.Path == "":
-		return "stdout"
+		return Stdout
 	case t.File != nil:
 		return filepath.Clean(t.File.Path)
 	case t.Parquet != nil:

@@ -54,6 +54,42 @@ func TestASecondConfigurationIsRefusedTheState(t *testing.T) {
 	s.expect("b", rowsOf("ONp", 5, 6))
 }
 
+func TestASecondConfigurationWithTheSameTargetIsRefused(t *testing.T) {
+	for _, imported := range []bool{false, true} {
+		s := newCardShop(t)
+		s.mustRun(s.configIn("first.yaml", 2, "a"))
+		for _, table := range []config.Table{
+			{TableName: config.TableName{Name: "APP.CARDS"}},
+			{TableName: config.TableName{Name: "APP.ORDERS"}, Mask: []config.Column{"ID"}},
+		} {
+			second := s.configIn("second.yaml", 6, "a")
+			second.Imported, second.Targets[0].Tables = imported, []config.Table{table}
+			s.expectForeseenRefusal(second, "first.yaml, which takes other tables or columns")
+			if capture.CheckNewConfiguration(second, checkpoint.Folder{FS: vfs.OS, Dir: s.run.State, Name: "SYNTH"}) == nil {
+				t.Error("init would write the second file")
+			}
+		}
+		s.mustRun(s.configIn("first.yaml", 6, "a"))
+		s.expect("a", rowsOf("ONp", 1, 6))
+	}
+}
+
+func TestTwoConfigurationsDoNotShareStdout(t *testing.T) {
+	s := newCardShop(t)
+	toStdout := func(file string) *config.Config {
+		cfg := s.configIn(file, 2, "a")
+		cfg.Targets[0].File.Path = ""
+		return cfg
+	}
+	discarded, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
+	s.must(err)
+	defer discarded.Close()
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout = discarded
+	s.mustRun(toStdout("first.yaml"))
+	s.expectForeseenRefusal(toStdout("second.yaml"), "first.yaml, which has a reader of its own")
+}
+
 func TestAnOutputIsNotContinuedAfterAHole(t *testing.T) {
 	for _, c := range []struct{ first, between, file string }{{"a", "b", "a"}, {"x/o", "y/o", "x/o"}, {"a%i", "b%i", "a0"}} {
 		s := newCardShop(t)
