@@ -57,7 +57,7 @@ func (r *run) runPipeline(ctx context.Context, at *start) (_ *delivery.Paused, e
 	readers := &wiring.TableReaders{Config: r.cfg, Containers: opts.Containers, Log: r.Log}
 	defer readers.Close()
 	opts.Snapshot = wiring.SnapshotSettings(readers, r.keys)
-	opts.Snapshot.Recopies = r.recopies()
+	opts.Snapshot.Recopies, opts.Snapshot.LastChunks = r.recopies(), r.lastChunks()
 	return r.launch(ctx, opts)
 }
 

@@ -51,3 +51,14 @@ func (r *run) recopies() (recopies []snapshot.Recopy) {
 	}
 	return recopies
 }
+
+// lastChunks returns the last chunk of copied rows that each prepared target has, if it can tell.
+func (r *run) lastChunks() map[string]uint32 {
+	last := map[string]uint32{}
+	for _, t := range r.targets {
+		if holder, holdsRows := t.unwrapped.(reconcile.Target); holdsRows {
+			last[t.name] = holder.Outcome().LastChunk
+		}
+	}
+	return last
+}

@@ -89,6 +89,10 @@ type Event struct {
 	EndOfLog bool
 }
 
+// CopySegment is the undo segment in the XID of a transaction that holds copied rows. Oracle's numbers are lower.
+// The XID's Sequence rises from each such chunk of rows to the next.
+const CopySegment = 0xffff
+
 // Transaction describes a committed transaction. Times are Unix seconds.
 type Transaction struct {
 	// Database is the one that the transaction changed.

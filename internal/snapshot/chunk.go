@@ -50,9 +50,6 @@ func (s *Share) Takes(row *change.Event) bool {
 	return s.Wanted && (s.ranges == nil || holds(s.ranges, row))
 }
 
-// copySegment is the undo segment in the XID of a chunk. Oracle's numbers are lower.
-const copySegment = 0xffff
-
 func (c *Copier) newChunk(t table, e *entry) *Chunk {
 	file := e.Chunk
 	chunk := &Chunk{
@@ -60,7 +57,7 @@ func (c *Copier) newChunk(t table, e *entry) *Chunk {
 		Rows: file.Rows, file: file, replayed: !c.live, objects: map[uint32]uint32{}, opts: &c.opts,
 	}
 	chunk.Tx = change.Transaction{
-		Database: t.Database, XID: oracle.XID{Segment: copySegment, Sequence: uint32(e.Number + 1)},
+		Database: t.Database, XID: oracle.XID{Segment: change.CopySegment, Sequence: uint32(e.Number + 1)},
 		Thread: e.Thread, Sequence: e.Sequence, SessionLost: true,
 		BeginSCN: file.SCN, CommitSCN: e.At, BeginTime: file.Time, CommitTime: file.Time,
 	}

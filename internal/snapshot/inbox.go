@@ -118,6 +118,7 @@ func (c *Copier) takeInbox() error {
 		}
 	}
 	in.mu.Unlock()
+	recopies = append(recopies, c.takeRepeatedCopies()...)
 	for _, path := range requests {
 		if err := c.takeRequest(path); err != nil {
 			return err

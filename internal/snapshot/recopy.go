@@ -41,6 +41,37 @@ func (c *Copier) recopyEntries(recopies []Recopy) (entries []*entry) {
 	return entries
 }
 
+// targetsAheadOfJournal returns those that have been sent chunks by a newer state than this one.
+func (c *Copier) targetsAheadOfJournal() (names []string) {
+	content := c.journal.load()
+	for name, lastChunk := range c.opts.LastChunks {
+		if uint64(lastChunk) > content.First+uint64(len(content.Entries)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// takeRepeatedCopies returns, once, the copies that must begin again with a truncation, since their target has
+// no key for the table and may have any of the rows that are left to send.
+func (c *Copier) takeRepeatedCopies() (recopies []Recopy) {
+	ahead := c.aheadOfJournal
+	if len(ahead) == 0 {
+		return nil
+	}
+	c.aheadOfJournal = nil
+	for _, each := range c.sortedCopies() {
+		for _, r := range each.Recipients {
+			if r.Keyless && !r.Empty && slices.Contains(ahead, r.Name) {
+				c.opts.Log.Warn("the state is older than the target's copied rows, so a table without a key is emptied and copied again",
+					"table", each.Name, "target", r.Name)
+				recopies = append(recopies, Recopy{Table: each.Table, Target: r.Name})
+			}
+		}
+	}
+	return recopies
+}
+
 // RequestedTruncations returns those of a target's tables for which a Request with Truncate waits in a state folder.
 func RequestedTruncations(folder checkpoint.Folder, target string, tables []*change.Table) map[change.TableID]bool {
 	requested := map[change.TableID]bool{}

@@ -44,6 +44,8 @@ type Settings struct {
 	Heal bool
 	// Recopies are begun once the run has caught up.
 	Recopies []Recopy
+	// LastChunks has, by name, the last chunk that a target says it has, as the Sequence of its XID.
+	LastChunks map[string]uint32
 	// FillsTargets says that a first start copies the tables. Otherwise the user has loaded them.
 	FillsTargets bool
 	// Sessions is how many chunks are read at once. RowsPerSecond limits them all; 0 does not.
@@ -120,6 +122,8 @@ type Copier struct {
 	segments  map[change.TableID]uint32
 	taken     takenTables
 	cancelled []string
+	// aheadOfJournal names the targets that have chunks which the journal lacks, until that is mended.
+	aheadOfJournal []string
 	// healsSkip says that every table is copied for the redo that the checkpoint has skipped.
 	healsSkip bool
 
@@ -149,6 +153,7 @@ func New(opts Options) (*Copier, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.aheadOfJournal = c.targetsAheadOfJournal()
 	c.pool = newPool(&c.opts, c.journal)
 	for _, saved := range from.Tables {
 		own := *saved

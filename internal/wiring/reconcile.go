@@ -26,6 +26,7 @@ func StartOf(
 	name, tables := cfg.Targets[index].Name, view.TablesOf(containers, index)
 	start := reconcile.Start{
 		SCN: from.ReachedSCN(), Skipped: from.JustSkipped, Containers: map[uint16]reconcile.Container{},
+		IsFirst:      len(from.Targets) == 0,
 		Uncopied:     map[change.TableID]bool{},
 		Requested:    snapshot.RequestedTruncations(checkpoint.Folder{FS: fsys, Dir: cfg.State.Path, Name: cfg.Name}, name, tables),
 		AcceptedGaps: AcceptedGaps(cfg), ReportGaps: cfg.OnGap == config.OnGapReport,

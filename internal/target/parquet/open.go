@@ -21,9 +21,6 @@ type mark struct {
 	Stream string `json:"parquet-stream"`
 }
 
-// copySegment is in the XID of each transaction that holds copied rows.
-const copySegment = 0xffff
-
 const thenStartAnew = "To start anew, give the target another name and an empty place"
 
 // Open implements target.Target.
@@ -167,7 +164,7 @@ func (t *Target) resume(ctx context.Context, saved target.Saved) error {
 		t.repeated = map[oracle.XID]bool{}
 		for _, xid := range m.Transactions {
 			// Copies come again, which changes no view: their XIDs do not say which rows they have.
-			t.repeated[xid] = xid.Segment != copySegment
+			t.repeated[xid] = xid.Segment != change.CopySegment
 		}
 		m.Position.Index, m.Numbering = 0, ""
 		if saved.Position.SCN == m.Position.SCN {

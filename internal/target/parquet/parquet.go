@@ -194,7 +194,9 @@ func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
 		if r.redefined != nil {
 			t.follow(r.position.SCN, *r.redefined)
 		}
-		t.uncommittedCopy = t.uncommittedCopy || r.xid.Segment == copySegment
+		if r.xid.Segment == change.CopySegment {
+			t.uncommittedCopy, m.LastChunk = true, r.xid.Sequence
+		}
 		if !isRepeated {
 			m.Transactions = append(m.Transactions, r.xid)
 		}

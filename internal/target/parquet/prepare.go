@@ -48,10 +48,16 @@ func (t *Target) prepare(ctx context.Context, start reconcile.Start, tables []*c
 // reconcileCatalog brings the catalog in line with a start, in memory. It returns what is done about stale tables.
 func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table) (notes []string, err error) {
 	known := &t.manifest.Catalog
-	t.outcome = reconcile.Outcome{}
+	t.outcome = reconcile.Outcome{LastChunk: t.manifest.LastChunk}
 	listed := map[change.TableID]bool{}
 	for _, table := range tables {
 		listed[table.ID()] = true
+	}
+	for _, table := range known.Tables {
+		name := table.Name()
+		if start.IsFirst && !table.Gone && !listed[table.ID()] && !start.Selects(table.ID(), name.Owner, name.Table) {
+			return nil, reconcile.OtherCaptureError(name.Owner+"."+name.Table, "a place of its own")
+		}
 	}
 	var faults []error
 	for _, table := range tables {

@@ -396,3 +396,38 @@ func TestViewsConvergeThroughSkippedDDL(t *testing.T) {
 	l.copyAndStop(1)
 	l.wantViews(map[string][]row{"app.thing": {{"ID": "2", "NOTE": nil}}})
 }
+
+func TestASecondCaptureUnderOneNameIsRefused(t *testing.T) {
+	l := twoLogs(t).run()
+	l.newState()
+	l.tables = "[APP.OTHER*]"
+	for range 2 {
+		l.wantForeseenStop("a capture of this name that takes APP.ITEM", "a place of its own")
+	}
+	l.tables = "[APP.*]"
+	l.run()
+}
+
+func TestAnOlderStateRepeatsNoCopiedRow(t *testing.T) {
+	l := newLiveLake(t)
+	var log *synth.Table
+	l.sim.Do(func() {
+		log = l.db.CreateTable(synth.TableSpec{Name: "LOG", Logging: synth.LogAll, Columns: []synth.Column{text("LINE")}})
+	})
+	var gone *synth.Row
+	l.sim.Do(func() {
+		l.insert(log, "kept")
+		gone = l.insert(log, "gone")
+	})
+	l.tables = "[APP.ITEM]"
+	l.copyAndStop(2)
+	backup := t.TempDir()
+	must(0, os.CopyFS(backup, os.DirFS(l.state)))
+	l.tables = "[APP.*]"
+	l.copyAndStop(2)
+
+	l.state = backup
+	l.sim.Do(func() { commit(l.db, func(s *synth.Session) { s.Delete(gone) }) })
+	l.copyAndStop(1)
+	l.wantViews(map[string][]row{"app.item": copiedItems["app.item"], "app.log": {{"LINE": "kept"}}})
+}

@@ -34,6 +34,9 @@ func (p *Plan) addKnownTables(ctx context.Context, c *catalog, tables []*change.
 	if err != nil {
 		return err
 	}
+	if name := p.foreignTable(c, tables); name != "" {
+		return p.addFault(c, reconcile.OtherCaptureError(name, "a name of its own"))
+	}
 	holders := p.matchTables(c, tables)
 	var definitions []*pgschema.Table
 	for _, source := range tables {
@@ -77,6 +80,23 @@ func (c *catalog) presentTables(ctx context.Context) (map[pgschema.Name]bool, er
 		return nil
 	})
 	return present, err
+}
+
+// foreignTable returns, at a first start, the name of a table that the replica keeps and the filter does not take, or "".
+func (p *Plan) foreignTable(c *catalog, tables []*change.Table) (name string) {
+	if !p.start.IsFirst {
+		return ""
+	}
+	listed := map[change.TableID]bool{}
+	for _, source := range tables {
+		listed[source.ID()] = true
+	}
+	for _, t := range c.byID {
+		if !t.Dropped && t.State != pgstate.Left && !listed[t.ID] && !p.isSelected(t) {
+			name = max(name, t.Source)
+		}
+	}
+	return name
 }
 
 // isAhead reports whether the replica has followed DDL on a table that the start's definitions lack.

@@ -180,7 +180,8 @@ func (t *Target) resumeAfter(saved target.Saved, stored pgstate.Position) (messa
 	case reached != 0 && !saved.Started && t.opts.CopiesAtFirstStart:
 		return after, fmt.Errorf("the state folder is new, and the replica has the changes up to SCN %v. "+
 			"Only the old state knew whether all tables had been copied.\n"+
-			"Restore the state folder. Or, if they had, set source.start-scn to %[1]v, and snapshot to auto or never. %s",
+			"Restore the state folder. Or, if they had, set source.start-scn to %[1]v, and snapshot to auto or never. %s.\n"+
+			"If this is a second capture, give its target a name of its own instead",
 			reached, t.startAfresh())
 	case saved.Oldest.Compare(after) > 0:
 		return after, fmt.Errorf("the replica has the changes up to SCN %v, and the oldest checkpoint is at SCN %v. "+
@@ -213,6 +214,7 @@ func (t *Target) Prepare(ctx context.Context, _ []*change.Database, tables []*ch
 	return t.use(ctx, func(s *session) error {
 		err := s.prepare(ctx, t.start, tables)
 		t.outcome = s.outcome
+		t.outcome.LastChunk = s.position.LastChunk
 		return err
 	})
 }

@@ -369,3 +369,24 @@ func TestTheReplicaConvergesThroughSkippedDDL(t *testing.T) {
 	l.await("SELECT * FROM app.a, app.b, app.c", "3|new|4|new|1")
 	l.pg.Want(primaryKey, "PRIMARY KEY (code)")
 }
+
+func TestASecondCaptureUnderOneNameIsRefused(t *testing.T) {
+	r := newRig(t)
+	other := r.table("OTHER", synth.LogKey, id())
+	r.cards()
+	r.insert(other, 7)
+	r.SwitchLog()
+	r.tables = "[APP.CARDS]"
+	r.run()
+	r.newState()
+	r.tables = "[APP.OTHER]"
+	for range 2 {
+		r.wantForeseenStop("a capture of this name that takes APP.CARDS", "a name of its own")
+	}
+	cfg := r.config()
+	cfg.Targets[0].Name = "second"
+	r.must(capture.Run(t.Context(), cfg, r.env))
+	if got, err := r.pg.TryRows("TABLE app.other"); err != nil || len(got) != 1 {
+		t.Errorf("the second capture has %q: %v", got, err)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"redoflow/internal/change"
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
 	"redoflow/internal/target/postgres/pgstate"
@@ -180,6 +181,9 @@ func (s *session) endSource(ctx context.Context, tx *transaction) error {
 	}
 	s.position.SCN, s.position.Complete = tx.position.SCN, tx.position.SCN-1
 	s.position.Transactions = append(s.position.Transactions, tx.name())
+	if tx.xid.Segment == change.CopySegment {
+		s.position.LastChunk = tx.xid.Sequence
+	}
 	s.written, s.sourceTime = tx.position, tx.time
 	s.inSource = false
 	if s.groupIsDue || s.memory.size >= s.opts.GroupBytes || time.Since(s.since) > maxGroupAge {

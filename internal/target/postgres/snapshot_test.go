@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -241,4 +242,27 @@ func (l *live) askForCopy(table string, truncate bool) {
 	folder := checkpoint.Folder{FS: vfs.OS, Dir: l.state, Name: synth.DatabaseName}
 	_, err := snapshot.Submit(folder, snapshot.Request{Tables: []string{"APP." + table}, Truncate: truncate})
 	l.must(err)
+}
+
+func TestAnOlderStateRepeatsNoCopiedRow(t *testing.T) {
+	l := newLive(t)
+	keyed, log := l.table("KEYED", synth.LogKey, id()), l.table("LOG", synth.LogAll, text("LINE"))
+	l.insert(keyed, 1)
+	l.insert(log, "old")
+	l.serve()
+	runUntil := func(query string, want ...string) {
+		stop := l.follow()
+		l.await(query, want...)
+		l.must(stop())
+	}
+	l.tables = "[APP.KEYED]"
+	runUntil("TABLE app.keyed", "1")
+	backup := t.TempDir()
+	l.must(os.CopyFS(backup, os.DirFS(l.state)))
+	l.tables = "[APP.*]"
+	runUntil("TABLE app.log", "old")
+
+	l.state = backup
+	l.do(func() { l.insert(log, "new") })
+	runUntil("TABLE app.log ORDER BY line", "new", "old")
 }

@@ -28,6 +28,9 @@ type Outcome struct {
 	Copies []change.TableID
 	// Gaps are those that stay stale, as the user has allowed.
 	Gaps []change.Gap
+	// LastChunk is the XID's Sequence of the last chunk of copied rows that the target has, or 0. A state that
+	// does not know that chunk is an older copy, and would send some rows again.
+	LastChunk uint32
 }
 
 // Start describes the checkpoint from which a pipeline starts, and what the run may do about stale tables.
@@ -37,6 +40,8 @@ type Start struct {
 	SCN oracle.SCN
 	// Containers are by their numbers.
 	Containers map[uint16]Container
+	// IsFirst says that the state folder has no checkpoint yet.
+	IsFirst bool
 	// Skipped says that the checkpoint has just gone past redo.
 	Skipped bool
 	// Uncopied are the tables that the run is about to copy as new to the target.
@@ -71,6 +76,14 @@ func (s *Start) DefinedAt(id change.TableID) oracle.SCN {
 func (s *Start) Selects(id change.TableID, owner, name string) bool {
 	container, known := s.Containers[id.Container]
 	return known && container.Selects(owner, name)
+}
+
+// OtherCaptureError refuses a first start at a target that keeps a table which the filter does not take. That is
+// the sign of a second capture under one name. The two would share a position, and each miss changes.
+func OtherCaptureError(table, ownPlace string) error {
+	return fmt.Errorf("the state folder is new, and the target is kept by a capture of this name that takes %s, "+
+		"which this one does not\nIf this is a second capture, give its target %s. "+
+		"If it has lost its state, run it with its former tables first", table, ownPlace)
 }
 
 // Cause is why a table is stale.

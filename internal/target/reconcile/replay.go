@@ -58,7 +58,7 @@ func (r *Replay) IsOver(scn oracle.SCN) bool {
 func (r *Replay) End() (Start, []*change.Table) {
 	start := r.start
 	start.replayed = max(start.replayed, r.until)
-	start.Uncopied = nil
+	start.Uncopied, start.IsFirst = nil, false
 	byName := func(a, b *change.Table) int { return cmp.Compare(a.FullName(), b.FullName()) }
 	return start, slices.SortedFunc(maps.Values(r.tables), byName)
 }

@@ -26,6 +26,7 @@ const (
     scn numeric NOT NULL DEFAULT 0,
     transactions text[] NOT NULL DEFAULT '{}',
     complete_scn numeric NOT NULL DEFAULT 0,
+    last_chunk bigint NOT NULL DEFAULT 0,
     source_time timestamptz,
     applied_at timestamptz,
     writer text NOT NULL,
@@ -70,6 +71,8 @@ type Position struct {
 	Transactions []string
 	// Complete is an SCN up to which every commit has been applied. It moves on while the source is idle.
 	Complete oracle.SCN
+	// LastChunk is the number of the last chunk of copied rows that was applied, or 0.
+	LastChunk uint32
 }
 
 // IsExact reports whether the replica is just what the source was at Complete. Otherwise it may lack a
@@ -95,8 +98,9 @@ func Read(ctx context.Context, q pgschema.Querier, capture string) (p Position, 
 		return p, false, err
 	}
 	var format int
-	err = q.QueryRow(ctx, `SELECT format, scn, transactions, complete_scn FROM redoflow.position WHERE capture = $1`, capture).
-		Scan(&format, (*uint64)(&p.SCN), &p.Transactions, (*uint64)(&p.Complete))
+	err = q.QueryRow(ctx, `SELECT format, scn, transactions, complete_scn, last_chunk FROM redoflow.position
+		WHERE capture = $1`, capture).
+		Scan(&format, (*uint64)(&p.SCN), &p.Transactions, (*uint64)(&p.Complete), &p.LastChunk)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return p, false, nil
@@ -165,8 +169,8 @@ func (w *Writer) Commit(ctx context.Context, conn *pgx.Conn, p Position, sourceT
 	var batch pgx.Batch
 	batch.Queue(`UPDATE redoflow.position SET scn = $2, transactions = coalesce($3::text[], '{}'), complete_scn = $4,
 		source_time = coalesce(to_timestamp(nullif($5::bigint, 0)), source_time),
-		applied_at = clock_timestamp() WHERE capture = $1`,
-		w.Capture, uint64(p.SCN), p.Transactions, uint64(p.Complete), sourceTime)
+		last_chunk = $6, applied_at = clock_timestamp() WHERE capture = $1`,
+		w.Capture, uint64(p.SCN), p.Transactions, uint64(p.Complete), sourceTime, p.LastChunk)
 	batch.Queue(`COMMIT`)
 	return conn.SendBatch(ctx, &batch).Close()
 }
