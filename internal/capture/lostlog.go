@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"redoflow/internal/change"
 	"redoflow/internal/checkpoint"
 	"redoflow/internal/source"
 	"redoflow/internal/tableread"
@@ -19,10 +21,7 @@ func (r *run) skipLostLog(ctx context.Context, cause error) error {
 	if last == nil {
 		return cause
 	}
-	next, err := r.checkpointAfterSkip(ctx, last, SkipOptions{})
-	if err == nil {
-		err = r.checkTablesCanBeRead(ctx, next)
-	}
+	next, open, err := r.planHealing(ctx, last)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -31,8 +30,35 @@ func (r *run) skipLostLog(ctx context.Context, cause error) error {
 			cause, err, source.SkipRemedy)
 	}
 	r.Log.Warn("the run goes past a lost log, and copies every table again", "gap", next.Gaps[len(next.Gaps)-1].Cause())
-	next.ID = r.state.NewID()
-	return r.state.Save(next)
+	return r.saveSkip(next, open)
+}
+
+// planHealing returns the checkpoint after a lost log, and the accepted gaps that copying every table will leave open.
+func (r *run) planHealing(ctx context.Context, last *checkpoint.Checkpoint) (*checkpoint.Checkpoint, []change.Gap, error) {
+	next, err := r.checkpointAfterSkip(ctx, last, SkipOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.checkTablesCanBeRead(ctx, next); err != nil {
+		return nil, nil, err
+	}
+	open, err := r.gapsOfGoneTables(last, next)
+	if err != nil {
+		return nil, nil, err
+	}
+	var unaccepted []string
+	policy := policyOf(r.cfg)
+	for _, gap := range open {
+		if !policy.ReportGaps && !policy.Accepts(gap) {
+			unaccepted = append(unaccepted, gap.Table)
+		}
+	}
+	if len(unaccepted) > 0 {
+		return nil, nil, fmt.Errorf("no message would tell that these tables have been dropped or renamed meanwhile: %s\n"+
+			"Let the consumers apply all that was sent, and drop the tables there. Then run 'redoflow skip', and start again.",
+			strings.Join(unaccepted, ", "))
+	}
+	return next, open, nil
 }
 
 // checkTablesCanBeRead tries each table in a checkpoint's dictionaries. A failure that may pass does not

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"redoflow/internal/oracle"
 	"redoflow/internal/source"
 	"redoflow/internal/startpoint"
+	"redoflow/internal/view"
 	"redoflow/internal/wiring"
 	"redoflow/internal/words"
 )
@@ -46,8 +48,60 @@ func Skip(ctx context.Context, cfg *config.Config, o SkipOptions, env Env) (gap 
 	if err != nil {
 		return gap, err
 	}
+	gone, err := r.gapsOfGoneTables(last, next)
+	if err != nil {
+		return gap, err
+	}
+	gap = next.Gaps[len(next.Gaps)-1]
+	return gap, r.saveSkip(next, gone)
+}
+
+// saveSkip saves the checkpoint of a skip, with the gaps that its healing will leave open.
+func (r *run) saveSkip(next *checkpoint.Checkpoint, open []change.Gap) error {
+	for _, gap := range open {
+		r.Log.Warn("gap: "+gap.Reason, "kind", gap.Kind, "table", gap.Scope(), "scn", gap.SCN)
+		r.Metrics.CountGap(string(gap.Kind), gap.Identity())
+	}
+	addGaps(next, open)
 	next.ID = r.state.NewID()
-	return next.Gaps[len(next.Gaps)-1], r.state.Save(next)
+	return r.state.Save(next)
+}
+
+// gapsOfGoneTables returns a gap for each table whose name has gone in skipped redo, and whose rows a target of
+// messages would keep: healing truncates only the tables that exist. PostgreSQL and Parquet find such a table
+// themselves. Without healing, the gap of the skip stays open for every table.
+func (r *run) gapsOfGoneTables(last, next *checkpoint.Checkpoint) (gaps []change.Gap, err error) {
+	if !r.cfg.CanReadTables() || !r.cfg.Snapshot.Heal {
+		return nil, nil
+	}
+	before, err := r.quietContainers(last)
+	if err != nil {
+		return nil, err
+	}
+	after, err := r.quietContainers(next)
+	if err != nil {
+		return nil, err
+	}
+	gone := map[string]bool{}
+	for i := range r.cfg.Targets {
+		if r.cfg.Targets[i].Format() == nil {
+			continue
+		}
+		remaining := map[string]bool{}
+		for _, table := range view.TablesOf(after, i) {
+			remaining[table.FullName()] = true
+		}
+		for _, table := range view.TablesOf(before, i) {
+			if !remaining[table.FullName()] {
+				gone[table.FullName()] = true
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		gaps = append(gaps, change.Gap{Kind: change.GapRows, SCN: next.Skipped, Table: name, State: change.GapOpen,
+			Reason: "the table was dropped or renamed in redo that was skipped, and no message tells of that; drop it at the target"})
+	}
+	return gaps, nil
 }
 
 func (r *run) checkpointAfterSkip(ctx context.Context, last *checkpoint.Checkpoint, o SkipOptions) (*checkpoint.Checkpoint, error) {

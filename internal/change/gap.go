@@ -92,6 +92,11 @@ func (g Gap) Equal(other Gap) bool {
 		g.AnyTable == other.AnyTable && slices.Equal(g.Tables(), other.Tables())
 }
 
+// Identity returns a text that only equal gaps share.
+func (g Gap) Identity() string {
+	return fmt.Sprintf("%s %v %v %t %q %s", g.Kind, g.SCN, g.XID, g.AnyTable, g.Tables(), g.Reason)
+}
+
 // GapState says whether the rows of a gap are read from their table.
 type GapState string
 

@@ -32,7 +32,11 @@ func skipCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded a gap: %s.\nThe next run goes on after SCN %v.\n", gap.Reason, gap.SCN)
+			healing := ""
+			if cfg.CanReadTables() && cfg.Snapshot.Heal {
+				healing = " If every target is sent TRUNCATE, it truncates the tables there and copies them, and you need not."
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded a gap: %s.\nThe next run goes on after SCN %v.%s\n", gap.Reason, gap.SCN, healing)
 			return err
 		},
 	}

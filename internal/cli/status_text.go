@@ -11,6 +11,7 @@ import (
 	"redoflow/internal/change"
 	"redoflow/internal/memory"
 	"redoflow/internal/metrics"
+	"redoflow/internal/oracle"
 )
 
 func (r *statusReport) print(out io.Writer) error {
@@ -134,8 +135,11 @@ func (r *statusReport) printGaps(w io.Writer) {
 		if gap.State == change.GapHealing || gap.State == change.GapHealed {
 			gap.Reason = gap.Cause()
 		}
-		fmt.Fprintf(w, "  %v\t%s\t%s\t%v\t%s\t%s\n", gap.SCN, gap.State, gap.Kind, gap.XID,
-			printable(gap.Scope()), printable(gap.Reason))
+		xid := "-"
+		if gap.XID != (oracle.XID{}) {
+			xid = gap.XID.String()
+		}
+		fmt.Fprintf(w, "  %v\t%s\t%s\t%s\t%s\t%s\n", gap.SCN, gap.State, gap.Kind, xid, printable(gap.Scope()), printable(gap.Reason))
 	}
 }
 

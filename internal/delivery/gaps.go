@@ -124,7 +124,9 @@ func (w *writer) reportGaps(j *job) {
 		if gap.State == change.GapHealing {
 			message = "gap, to be healed by reading the table: " + gap.Cause()
 		}
-		w.opts.Log.Warn(message, "kind", gap.Kind, "table", gap.Scope(), "xid", gap.XID, "scn", gap.SCN)
+		if w.opts.Metrics.CountGap(string(gap.Kind), gap.Identity()) {
+			w.opts.Log.Warn(message, "kind", gap.Kind, "table", gap.Scope(), "xid", gap.XID, "scn", gap.SCN)
+		}
 		if w.opts.OnGap != nil {
 			w.opts.OnGap(gap)
 		}

@@ -35,9 +35,6 @@ func (w *writer) count(j *job) {
 	m.Commits.Add(t.commits)
 	m.SkippedCommits.Add(t.skipped)
 	m.Truncates.Add(t.truncates)
-	for _, gap := range j.gaps {
-		m.CountGap(string(gap.Kind))
-	}
 	for _, command := range t.ddls {
 		m.DDLs.Add(command, 1)
 	}

@@ -99,8 +99,9 @@ const mostReported = 20
 func (d *Dictionary) report(findings []Finding) error {
 	var fatal []error
 	counts, left := map[string]int{}, 0
-	for _, f := range findings {
+	for i, f := range findings {
 		switch {
+		case f.Fatal && len(fatal) < mostReported && slices.Contains(findings[:i], f): // each target's filter has found it
 		case f.Fatal && len(fatal) < mostReported:
 			fatal = append(fatal, fmt.Errorf("%s\n%s", f.Message, f.Remedy))
 		case !f.Fatal && counts[f.Kind] < mostReported:

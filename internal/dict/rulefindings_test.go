@@ -160,6 +160,10 @@ func TestExcludedTableThatIsRenamedInSkippedLogsIsFatal(t *testing.T) {
 	fresh := db.file()
 	earlier.HandOver(fresh)
 	options.Quiet = false
+	options.Filters = append(options.Filters, excluding(t, "CARDS", allOfApp).Filters...) // a second target
 	_, err = New(fresh, options)
 	contains(t, err, "APP.CARDS is excluded, and has been renamed to ARCHIVE")
+	if strings.Count(err.Error(), "is excluded") != 1 {
+		t.Errorf("the error repeats itself: %v", err)
+	}
 }

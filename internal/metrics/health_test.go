@@ -69,7 +69,7 @@ func TestTheLastGapHasTheTimeAtWhichItWasMet(t *testing.T) {
 		t.Errorf("a run without a gap has met one at %v", run.LastGap())
 	}
 	before := time.Now()
-	run.CountGap("logs")
+	run.CountGap("logs", "the first")
 	after := time.Now()
 	if met := run.LastGap(); met.Before(before) || met.After(after) || run.Gaps.Load() != 1 {
 		t.Errorf("%d gaps, the last at %v, want one between %v and %v", run.Gaps.Load(), met, before, after)

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,8 +35,9 @@ type Run struct {
 	Truncates atomic.Uint64
 	// Filtered counts changes to objects that are not captured, and OtherContainer those of other PDBs.
 	Filtered, OtherContainer atomic.Uint64
-	// Gaps and GapKinds are added to by CountGap.
-	Gaps             atomic.Uint64
+	// Gaps and GapKinds are added to by CountGap. GapsPassed also counts those that a replay has met again.
+	Gaps, GapsPassed atomic.Uint64
+	recentGaps       recentNames
 	GapKinds         Tally[string]
 	lastGap          atomic.Pointer[time.Time]
 	InvalidTextBytes atomic.Uint64
@@ -71,14 +73,38 @@ func (r *Run) RowCount() uint64 {
 	return r.Inserts.Load() + r.Updates.Load() + r.Deletes.Load() + r.RowsCopied.Load()
 }
 
-// CountGap counts a gap that the run has just gone past.
-func (r *Run) CountGap(kind string) {
+// CountGap counts a gap that the run has just gone past, and reports whether it is new. identity tells it from
+// other gaps, since a run that starts again from a checkpoint meets the latest ones again.
+func (r *Run) CountGap(kind, identity string) (isNew bool) {
+	r.GapsPassed.Add(1)
+	if !r.recentGaps.add(identity) {
+		return false
+	}
 	r.lastGap.Store(new(time.Now().UTC()))
 	r.Gaps.Add(1)
 	r.GapKinds.Add(kind, 1)
+	return true
 }
 
-// LastGap returns when CountGap was last called, or the zero time.
+// recentNames remembers the latest names that were added.
+type recentNames struct {
+	mu    sync.Mutex
+	names []string
+}
+
+// add reports whether a name is new.
+func (r *recentNames) add(name string) bool {
+	const most = 1000
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.Contains(r.names, name) {
+		return false
+	}
+	r.names = append(r.names[max(0, len(r.names)+1-most):], name)
+	return true
+}
+
+// LastGap returns when the latest new gap was counted, or the zero time.
 func (r *Run) LastGap() time.Time {
 	if at := r.lastGap.Load(); at != nil {
 		return *at

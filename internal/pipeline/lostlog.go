@@ -28,9 +28,6 @@ type LostLogPolicy struct {
 // ErrLogLost is the error of a run whose LostLogPolicy has given up a log.
 var ErrLogLost = errors.New("the log is lost")
 
-// LostLogRemedy is the advice for a log that a run may go past.
-const LostLogRemedy = "Restore the log, and nothing is lost. To gain time, stop the run, or set snapshot.lost-log-wait to forever."
-
 // Outlook is what a run does about a missing log.
 type Outlook struct {
 	At source.Position
@@ -73,6 +70,17 @@ func (o Outlook) Words(when string) string {
 		return fmt.Sprintf("the database has deleted %s without a backup, so the run goes past it at once, %s", log, healing)
 	}
 	return fmt.Sprintf("%s is lost: unless it is restored %s, the run goes past it, %s", log, when, healing)
+}
+
+// Remedy says what the user can do.
+func (o Outlook) Remedy() string {
+	switch {
+	case o.Obstacle != nil:
+		return "Mend that, or restore the log, and nothing is lost. " + source.SkipRemedy
+	case o.Wait == 0:
+		return "Nothing is lost only if the log is restored before a run comes to it. To have runs wait, set snapshot.lost-log-wait."
+	}
+	return "Restore the log, and nothing is lost. To gain time, stop the run, or restart it with a longer snapshot.lost-log-wait."
 }
 
 // missingLog is the merge's wait for one log.
@@ -132,7 +140,7 @@ func (s *serial) checkMissingLog() error {
 	if words := outlook.Words("by " + deadline.UTC().Format(time.RFC3339)); words != m.outlook {
 		m.outlook = words
 		s.opts.Metrics.SetOutlook(words)
-		s.opts.Log.Warn(words, "remedy", LostLogRemedy)
+		s.opts.Log.Warn(words, "remedy", outlook.Remedy())
 	}
 	pause := min(lookEvery, s.opts.LostLogs.Wait)
 	if outlook.Obstacle == nil {
@@ -148,7 +156,7 @@ func (s *serial) checkMissingLog() error {
 // awaitedLog returns the log that holds up the merge, and is not there though later ones are.
 func (s *serial) awaitedLog(follower *follow.Follower) (at source.Position, isMissing bool) {
 	if s.hole != nil && s.hole.Next != nil {
-		return source.Position{Thread: s.hole.Thread, Sequence: s.hole.Next.Sequence - 1}, s.hole.Next.Sequence > 1
+		return s.hole.LastMissing()
 	}
 	for _, w := range follower.Waits() {
 		isHeldUp := func(c *cursor) bool { return c.Thread.Thread == w.At.Thread && !c.hasHead() && c.reader.IsDrained() }

@@ -91,7 +91,7 @@ func (s *serial) checkpointIfDue() error {
 	const gapDelay = 10 * time.Second
 	v := &s.saver
 	age := time.Since(v.lastAt)
-	gapUnsaved := age >= gapDelay && s.opts.Metrics.Gaps.Load() != v.gapCount
+	gapUnsaved := age >= gapDelay && s.opts.Metrics.GapsPassed.Load() != v.gapCount
 	if gapUnsaved || v.due && age >= s.opts.Interval.Least {
 		return s.checkpoint()
 	}
@@ -130,7 +130,7 @@ func (s *serial) checkpoint() error {
 		v.selectsNothing = false
 	}
 	if v.selectsNothing {
-		v.reset(s.opts.Metrics.Gaps.Load())
+		v.reset(s.opts.Metrics.GapsPassed.Load())
 		return nil
 	}
 	if err := s.saveChangedDictionaries(); err != nil {
@@ -147,7 +147,7 @@ func (s *serial) checkpoint() error {
 	if err := s.saveTransactions(c, open); err != nil {
 		return err
 	}
-	v.reset(s.opts.Metrics.Gaps.Load())
+	v.reset(s.opts.Metrics.GapsPassed.Load())
 	return s.dispatcher.AddCheckpoint(c, open)
 }
 

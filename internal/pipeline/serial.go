@@ -142,7 +142,7 @@ func (s *serial) restore() error {
 		}
 	}
 	if s.opts.From.JustSkipped {
-		s.opts.Metrics.CountGap(string(change.GapLogs))
+		s.opts.Metrics.CountGap(string(change.GapLogs), change.Gap{Kind: change.GapLogs, SCN: s.opts.From.Skipped}.Identity())
 	}
 	s.publishMetrics()
 	if err := s.pollCopies(false); err != nil {

@@ -17,7 +17,6 @@ import (
 	"redoflow/internal/config"
 	"redoflow/internal/dict"
 	"redoflow/internal/metrics"
-	"redoflow/internal/pipeline"
 	"redoflow/internal/source"
 	"redoflow/internal/source/fileset"
 	"redoflow/internal/source/follow"
@@ -148,11 +147,6 @@ func findHoles(ctx context.Context, s *Step, logs source.Source, from source.Pos
 
 // foreseeLostLog says what a run that heals would do about the first missing log of each thread.
 func (c *checker) foreseeLostLog(ctx context.Context, s *Step, logs source.Source) {
-	policy := wiring.LostLogPolicy(c.cfg)
-	follower, follows := logs.(*follow.Follower)
-	if !follows || policy.Wait == 0 {
-		return
-	}
 	for _, thread := range c.resumed.Threads {
 		at := source.Position{Thread: thread.Thread, Sequence: thread.Sequence}
 		log := logs.OldestFrom(ctx, at)
@@ -160,9 +154,17 @@ func (c *checker) foreseeLostLog(ctx context.Context, s *Step, logs source.Sourc
 			at.Sequence++
 		}
 		if log != nil {
-			outlook := policy.Outlook(ctx, follower, at, c.containers)
-			s.add(false, outlook.Words("within "+outlook.Wait.String()+" of a run's coming to it"), pipeline.LostLogRemedy)
+			c.addOutlook(ctx, s, logs, at)
 		}
+	}
+}
+
+// addOutlook says what a run that heals would do about a missing log.
+func (c *checker) addOutlook(ctx context.Context, s *Step, logs source.Source, at source.Position) {
+	policy := wiring.LostLogPolicy(c.cfg)
+	if follower, follows := logs.(*follow.Follower); follows && policy.Wait != 0 {
+		outlook := policy.Outlook(ctx, follower, at, c.containers)
+		s.add(false, outlook.Words("within "+outlook.Wait.String()+" of a run's coming to it"), outlook.Remedy())
 	}
 }
 
@@ -208,6 +210,11 @@ func (c *checker) addedThreads(ctx context.Context, s *Step, logs source.Source)
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {
 		if _, err := logs.Join(ctx, thread, c.resumed.NeededSCN(), threads[thread]); !errors.Is(err, source.ErrThreadClosed) {
 			s.fail(err, "Restore the missing logs. "+source.SkipRemedy)
+			if hole, ok := errors.AsType[*source.Hole](err); ok {
+				if at, known := hole.LastMissing(); known {
+					c.addOutlook(ctx, s, logs, at)
+				}
+			}
 		}
 	}
 }
@@ -227,14 +234,18 @@ func firstRedo(ctx context.Context, s *Step, logs source.Source, at source.Posit
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		message, stalled := fmt.Sprintf("thread %d has no redo in sequence %d yet", at.Thread, at.Sequence), false
+		remedy := logsRemedy
 		if follower, ok := logs.(interface{ Waits() []follow.Wait }); ok {
 			for _, wait := range follower.Waits() {
 				if wait.At.Thread == at.Thread {
 					message, stalled = wait.String(), wait.Stalled
+					if wait.Missing {
+						remedy = "Restore the log, if it has been deleted. " + logsRemedy + " " + source.SkipRemedy
+					}
 				}
 			}
 		}
-		s.add(stalled, message, logsRemedy)
+		s.add(stalled, message, remedy)
 	case !errors.Is(err, io.EOF) && !errors.Is(err, source.ErrThreadClosed):
 		s.fail(err, logsRemedy)
 	}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"redoflow/internal/change"
+	"redoflow/internal/checkpoint"
 	"redoflow/internal/config"
+	"redoflow/internal/snapshot"
 	"redoflow/internal/tableread"
 	"redoflow/internal/view"
 	"redoflow/internal/wiring"
@@ -15,7 +17,8 @@ import (
 
 // snapshot tries each table that a run may read.
 func (c *checker) snapshot(ctx context.Context, s *Step) {
-	if !c.cfg.ReadsTables() {
+	underway := c.copiesUnderway()
+	if !c.cfg.ReadsTables() && (len(underway) == 0 || !c.cfg.CanReadTables()) {
 		s.skip("no table is read unless 'redoflow snapshot' asks for it")
 		return
 	}
@@ -32,17 +35,17 @@ func (c *checker) snapshot(ctx context.Context, s *Step) {
 			return
 		}
 		for definition := range container.Dictionary.Tables() {
-			if definition.System {
+			table := &container.Views[0].Of(definition).Table
+			if definition.System || !c.cfg.ReadsTables() && underway[table.ID()] == nil {
 				continue
 			}
-			table := &container.Views[0].Of(definition).Table
 			err := reader.Check(ctx, table)
 			if err == nil && readable == 0 {
 				_, err = reader.Layout(ctx, table) // its grants are the same for all tables
 			}
 			if err == nil {
 				readable++
-			} else if !c.noteUnreadable(s, table, err) {
+			} else if !c.noteUnreadable(s, table, underway[table.ID()], err) {
 				return
 			}
 		}
@@ -53,9 +56,28 @@ func (c *checker) snapshot(ctx context.Context, s *Step) {
 	}
 }
 
+// copiesUnderway returns the copies that the next run goes on with, whatever the settings are now.
+func (c *checker) copiesUnderway() map[change.TableID]*checkpoint.Copy {
+	if c.resumed == nil || len(c.resumed.Copies.Tables) == 0 {
+		return nil
+	}
+	var tables []*change.Table
+	for i := range c.cfg.Targets {
+		tables = append(tables, view.TablesOf(c.containers, i)...)
+	}
+	cancelled := snapshot.RequestedCancellations(c.folder(), tables)
+	underway := map[change.TableID]*checkpoint.Copy{}
+	for _, each := range c.resumed.Copies.Tables {
+		if !cancelled[each.Table] {
+			underway[each.Table] = each
+		}
+	}
+	return underway
+}
+
 // noteUnreadable adds the finding about a table, and reports whether others are worth trying. It is fatal
-// if a run would read the table at once.
-func (c *checker) noteUnreadable(s *Step, table *change.Table, err error) bool {
+// if a run would stop at once. underway is the table's copy, or nil.
+func (c *checker) noteUnreadable(s *Step, table *change.Table, underway *checkpoint.Copy, err error) bool {
 	failure, ok := errors.AsType[*tableread.Error](err)
 	if !ok || failure.Kind == tableread.Unreachable {
 		s.fail(err, "")
@@ -64,18 +86,17 @@ func (c *checker) noteUnreadable(s *Step, table *change.Table, err error) bool {
 	if failure.Kind == tableread.Changed {
 		return true // the saved dictionary is older than the database's
 	}
-	due := c.resumed == nil && c.cfg.CopiesAtFirstStart(false)
-	if c.resumed != nil {
-		for _, underway := range c.resumed.Copies.Tables {
-			due = due || underway.Table == table.ID()
-		}
-		due = due || c.resumed.Copies.Initial
-	}
 	message := fmt.Sprintf("%s cannot be copied: %s", table.FullName(), failure.Cause.Cause)
-	if !due {
-		message += "; the run would stop at a gap in it"
+	remedy, orNever := failure.Cause.Remedy, ` Or set "snapshot: never".`
+	switch {
+	case underway != nil:
+		remedy += " Or give up the copy that has begun: redoflow snapshot --cancel " + table.FullName()
+		s.add(underway.Reason != checkpoint.CopyRequested, message, remedy)
+	case c.resumed == nil && c.cfg.CopiesAtFirstStart(false), c.resumed != nil && c.resumed.Copies.Initial && c.cfg.CopiesNewTables():
+		s.add(true, message, remedy+orNever)
+	default:
+		s.add(false, message+"; the run would stop at a gap in it", remedy)
 	}
-	s.add(due, message, failure.Cause.Remedy+` Or set "snapshot: never".`)
 	return true
 }
 

@@ -2,7 +2,9 @@ package snapshot_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +14,7 @@ import (
 
 	"redoflow/internal/capture"
 	"redoflow/internal/change"
+	"redoflow/internal/checkpoint"
 	"redoflow/internal/preflight"
 	"redoflow/internal/synth"
 	"redoflow/internal/testenv"
@@ -125,6 +128,75 @@ func TestALogIsLostAfterAKillInMidCopy(t *testing.T) {
 	if !bytes.HasPrefix(s.output("out.jsonl"), before) {
 		t.Error("what the killed run had written has changed")
 	}
+}
+
+func TestATableThatGoesInALostLogIsAnOpenGap(t *testing.T) {
+	for name, goOn := range map[string]func(*site){
+		"skipped by the user": func(s *site) {
+			_, err := capture.Skip(s.Context(), s.config(), capture.SkipOptions{}, capture.Env{})
+			s.must(err)
+		},
+		"accepted": func(s *site) { s.settings += "accept-gaps: [rows-not-logged]\n" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, synth.Options{})
+			dropped, renamed, replaced := s.fill("DROPPED", 2), s.fill("OLD", 2), s.fill("REPLACED", 2)
+			s.serve()
+			s.start()
+			s.settle()
+			s.must(s.halt())
+			s.deleteArchives(0, s.loseLog(false, func(*synth.Session) {
+				dropped.Drop(true)
+				renamed.Rename("NEW")
+				replaced.Drop(true)
+				replaced = s.fill("REPLACED", 1)
+			}))
+			s.start()
+			s.wantStop("dropped or renamed meanwhile: APP.DROPPED, APP.OLD\n", "'redoflow skip'")
+			goOn(s)
+			s.start()
+			s.settle()
+			s.wantEqual("out.jsonl", renamed, replaced)
+			var gaps []string
+			for _, gap := range s.newest().Gaps {
+				gaps = append(gaps, fmt.Sprint(gap.Scope(), " ", gap.State))
+			}
+			if want := []string{"any table healed", "APP.DROPPED open", "APP.OLD open"}; !slices.Equal(gaps, want) {
+				t.Errorf("the gaps are %q, want %q", gaps, want)
+			}
+		})
+	}
+}
+
+func TestTheFirstLogOfAnAddedThreadIsLost(t *testing.T) {
+	s := newSite(t, synth.Options{Threads: 2})
+	item := s.fill("ITEM", 3)
+	s.serve()
+	s.start()
+	s.settle()
+	s.must(s.halt())
+	state, err := checkpoint.Open(s.folder(), 0, slog.New(slog.DiscardHandler))
+	s.must(err)
+	alone := s.newest()
+	alone.ID, alone.Threads, alone.NeededAfter = state.NewID(), alone.Threads[:1], alone.Step.SCN
+	s.must(errors.Join(state.Save(alone), state.Close()))
+	lost := s.loseLog(false, func(*synth.Session) {
+		session := s.db.SessionOn(2)
+		session.Insert(item, 100)
+		session.Commit()
+	})
+	for _, log := range lost {
+		if log.Thread == 1 {
+			s.must(os.Rename(s.backupOf(log), log.Path))
+		} else {
+			s.deleteArchives(0, []synth.Log{log})
+		}
+	}
+	s.wantCheck("of thread 2 without a backup, so the run goes past it at once")
+	s.start()
+	s.settle()
+	s.wantEqual("out.jsonl", item)
+	s.wantGaps(change.GapHealed, change.GapLogs)
 }
 
 func TestALogThatIsRestoredInTimeLosesNothing(t *testing.T) {

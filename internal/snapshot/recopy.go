@@ -74,13 +74,21 @@ func (c *Copier) takeRepeatedCopies() (recopies []Recopy) {
 
 // RequestedTruncations returns those of a target's tables for which a Request with Truncate waits in a state folder.
 func RequestedTruncations(folder checkpoint.Folder, target string, tables []*change.Table) map[change.TableID]bool {
+	return requestedTables(folder, tables, func(r *Request) bool {
+		return r.Truncate && (len(r.Targets) == 0 || slices.Contains(r.Targets, target))
+	})
+}
+
+// RequestedCancellations returns those of some tables for which a Request with Cancel waits in a state folder.
+func RequestedCancellations(folder checkpoint.Folder, tables []*change.Table) map[change.TableID]bool {
+	return requestedTables(folder, tables, func(r *Request) bool { return r.Cancel })
+}
+
+func requestedTables(folder checkpoint.Folder, tables []*change.Table, counts func(*Request) bool) map[change.TableID]bool {
 	requested := map[change.TableID]bool{}
 	for _, path := range listRequests(folder) {
 		var request Request
-		if readShared(folder.FS, path, &request) != nil { // it is refused when it is taken
-			continue
-		}
-		if !request.Truncate || len(request.Targets) > 0 && !slices.Contains(request.Targets, target) {
+		if readShared(folder.FS, path, &request) != nil || !counts(&request) { // one that cannot be read is refused when it is taken
 			continue
 		}
 		for _, pattern := range request.Tables {

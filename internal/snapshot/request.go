@@ -229,9 +229,9 @@ func matches(pattern, name string) bool {
 
 // beginRequested begins the copy that a user or a target has asked for. Without a key, old rows cannot be replaced one by one.
 func (c *Copier) beginRequested(t table, e *entry) {
-	reason := checkpoint.CopyRequested
+	reason, message := checkpoint.CopyRequested, "copying a table, as was requested"
 	if e.Needed {
-		reason = checkpoint.CopyOfNew
+		reason, message = checkpoint.CopyOfNew, "copying a table that is stale at a target"
 	}
 	edited := c.edit(t, reason)
 	edited.Rows, edited.Blocks = 0, 0
@@ -240,6 +240,6 @@ func (c *Copier) beginRequested(t table, e *entry) {
 			c.add(t, edited, target, scope{Empty: e.Request.Empty || len(t.seenBy(target).Key) == 0})
 		}
 	}
-	c.opts.Log.Info("copying a table, as was requested", "table", t.name())
+	c.opts.Log.Info(message, "table", t.name())
 	c.keep(t, edited, true)
 }

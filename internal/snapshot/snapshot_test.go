@@ -14,6 +14,7 @@ import (
 	"redoflow/internal/capture"
 	"redoflow/internal/change"
 	"redoflow/internal/oracle"
+	"redoflow/internal/preflight"
 	"redoflow/internal/snapshot"
 	"redoflow/internal/synth"
 )
@@ -236,6 +237,55 @@ func TestBadInputStopsTheRunAndLosesNothing(t *testing.T) {
 			s.settle()
 			s.wantEqual("out.jsonl", item)
 		})
+	}
+}
+
+func TestCheckKnowsOfACopyThatHasBegun(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	s.fill("ITEM", 2000)
+	s.serve()
+	s.settings = "snapshot: {rows-per-second: 100}\n" + oneTarget
+	s.start()
+	s.awaitRows(1)
+	s.haltCleanly()
+	s.sim.Deny("APP.ITEM", true)
+	check := func() (found preflight.Step) {
+		preflight.Check(s.Context(), s.config(), func(step preflight.Step) {
+			if step.Name == "snapshot" {
+				found = step
+			}
+		})
+		return found
+	}
+	s.settings = "snapshot: never\n" + oneTarget
+	if step := check(); !step.Failed() || !strings.Contains(step.Findings[0].Remedy, "redoflow snapshot --cancel APP.ITEM") {
+		t.Errorf("the run would stop, and the check says %+v", step)
+	}
+	_, err := snapshot.Submit(s.folder(), snapshot.Request{Tables: []string{"APP.ITEM"}, Cancel: true})
+	s.must(err)
+	s.settings = oneTarget
+	if step := check(); step.Failed() {
+		t.Errorf("the copy is cancelled, and the check says %+v", step)
+	}
+	s.start()
+	s.settle()
+	s.wantGaps(change.GapOpen, change.GapRows)
+}
+
+func TestAGapThatAReplayMeetsAgainIsCountedOnce(t *testing.T) {
+	s := newSite(t, synth.Options{})
+	s.fill("ITEM", 1)
+	s.serve()
+	s.start()
+	s.settle()
+	s.do(func() {
+		for _, name := range []string{"A", "B", "C"} { // each makes the run start again from its checkpoint
+			s.db.CreateTableUnreadable(synth.TableSpec{Name: name, Columns: []synth.Column{idColumn}}, true, []any{1})
+		}
+	})
+	s.settle()
+	if counted, logged := s.metrics.Gaps.Load(), strings.Count(s.log.String(), "gap, to be healed"); counted != 3 || logged != 3 {
+		t.Errorf("of 3 gaps, %d are counted and %d are logged", counted, logged)
 	}
 }
 

@@ -27,6 +27,14 @@ type Hole struct {
 	Looked string
 }
 
+// LastMissing returns the log at the end of the hole, if a later one tells which that is.
+func (h *Hole) LastMissing() (at Position, known bool) {
+	if h.Next == nil || h.Next.Sequence <= 1 {
+		return at, false
+	}
+	return Position{Thread: h.Thread, Sequence: h.Next.Sequence - 1}, true
+}
+
 func (h *Hole) Unwrap() error { return ErrNoLog }
 
 func (h *Hole) Error() string {

@@ -42,7 +42,7 @@ func (f *Follower) ConfirmLoss(ctx context.Context, at source.Position) (source.
 	}
 	for _, name := range slices.Concat(recorded, f.archives.names(at)) {
 		if _, err := f.opts.FS.Stat(ctx, name); err == nil {
-			return record, fmt.Errorf("%s is there", name)
+			return record, fmt.Errorf("its file %s is there, but could not be read", name)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return record, fmt.Errorf("%s cannot be looked at", withFault(name, err))
 		}
