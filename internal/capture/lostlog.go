@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"redoflow/internal/catalog"
 	"redoflow/internal/change"
 	"redoflow/internal/checkpoint"
 	"redoflow/internal/source"
@@ -16,6 +18,7 @@ import (
 
 // skipLostLog moves the position past a lost log as Skip does, so that the next pipeline copies every table.
 // If the tables could not be copied it leaves the position, since a restored log would still lose nothing.
+// It does so too if the database is out of reach, and the next pipeline then waits for the log again.
 func (r *run) skipLostLog(ctx context.Context, cause error) error {
 	last := r.lastSaved()
 	if last == nil {
@@ -25,12 +28,29 @@ func (r *run) skipLostLog(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if failure, ok := errors.AsType[*catalog.Error](err); ok && failure.Transient() {
+		r.Log.Warn("the run cannot go past a lost log yet, and waits for it again", "cause", err)
+		return pause(ctx)
+	}
+	if errors.Is(err, errNothingMissing) {
+		r.Log.Info("the lost log has been restored at the last moment")
+		return pause(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("%w, and the run cannot go past it: %w\nThe position has not moved. Restore the log, or mend that. %s",
 			cause, err, source.SkipRemedy)
 	}
 	r.Log.Warn("the run goes past a lost log, and copies every table again", "gap", next.Gaps[len(next.Gaps)-1].Cause())
 	return r.saveSkip(next, open)
+}
+
+// pause keeps attempts that fail at once from following each other without a break.
+func pause(ctx context.Context) error {
+	select {
+	case <-time.After(time.Second):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // planHealing returns the checkpoint after a lost log, and the accepted gaps that copying every table will leave open.
@@ -61,8 +81,8 @@ func (r *run) planHealing(ctx context.Context, last *checkpoint.Checkpoint) (*ch
 	return next, open, nil
 }
 
-// checkTablesCanBeRead tries each table in a checkpoint's dictionaries. A failure that may pass does not
-// count, since a copy waits for that.
+// checkTablesCanBeRead tries each table in a checkpoint's dictionaries. DDL or old undo does not count, since a
+// copy gets over those.
 func (r *run) checkTablesCanBeRead(ctx context.Context, c *checkpoint.Checkpoint) error {
 	containers, err := r.quietContainers(c)
 	if err != nil {
@@ -80,7 +100,8 @@ func (r *run) checkTablesCanBeRead(ctx context.Context, c *checkpoint.Checkpoint
 				continue
 			}
 			err := reader.Check(ctx, &container.Views[0].Of(definition).Table)
-			if failure, ok := errors.AsType[*tableread.Error](err); ok && failure.Kind == tableread.Final {
+			failure, ok := errors.AsType[*tableread.Error](err)
+			if ok && (failure.Kind == tableread.Final || failure.Kind == tableread.Unreachable) {
 				return err
 			}
 		}

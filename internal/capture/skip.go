@@ -104,6 +104,8 @@ func (r *run) gapsOfGoneTables(last, next *checkpoint.Checkpoint) (gaps []change
 	return gaps, nil
 }
 
+var errNothingMissing = errors.New("no log is missing")
+
 func (r *run) checkpointAfterSkip(ctx context.Context, last *checkpoint.Checkpoint, o SkipOptions) (*checkpoint.Checkpoint, error) {
 	fresh, err := r.dictionariesForSkip(ctx, last, o)
 	if err != nil {
@@ -135,8 +137,8 @@ func (r *run) checkpointAfterSkip(ctx context.Context, last *checkpoint.Checkpoi
 	}
 	missing := missingLogs(ctx, logs, last, cover)
 	if missing == "" && !o.Force {
-		return nil, fmt.Errorf("no log is missing between the saved position and SCN %v, so nothing has been skipped\n"+
-			"Start the run again. If it cannot get past a damaged log or a change to the dictionary, add --force", scn)
+		return nil, fmt.Errorf("%w between the saved position and SCN %v, so nothing has been skipped\n"+
+			"Start the run again. If it cannot get past a damaged log or a change to the dictionary, add --force", errNothingMissing, scn)
 	}
 
 	gap := change.Gap{Kind: change.GapLogs, SCN: scn, Reason: skipReason(last, scn, missing)}

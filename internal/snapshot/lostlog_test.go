@@ -108,6 +108,16 @@ func TestALogThatCannotBeRestoredIsHealedAtOnce(t *testing.T) {
 	s.wantGaps(change.GapHealed, change.GapLogs)
 }
 
+func TestALostConnectionOnlyDelaysTheHealingOfALog(t *testing.T) {
+	s, item, lost := newSiteWithLostLog(t, false)
+	s.deleteArchives(0, lost)
+	s.sim.Fail("AS OF TIMESTAMP SYSTIMESTAMP", 1089, 1)
+	s.start()
+	s.await("a first attempt", func() bool { return strings.Contains(s.log.String(), "waits for it again") })
+	s.settle()
+	s.wantEqual("out.jsonl", item)
+}
+
 func TestALogIsLostAfterAKillInMidCopy(t *testing.T) {
 	s := newSite(t, synth.Options{})
 	item, rows := s.fillPartitions(true, 2, 100)
