@@ -22,7 +22,8 @@ func (r *run) numbering(index int) target.Numbering {
 	cfg := r.cfg
 	t := &cfg.Targets[index]
 	return target.Numbering{
-		Digest: numberingDigest(cfg, t, r.unsent),
+		Digest:   numberingDigest(cfg, t, r.unsent),
+		Spelling: digestOf(t.Format(), cfg.Rules(t)),
 		FirstRelease: sync.OnceValue(func() string {
 			if t.FirstReleaseDigest == "" || r.firstReleaseSentMore(cfg, t) {
 				return ""

@@ -82,13 +82,14 @@ func (o *owner) sharesPlace(other *owner) bool {
 
 // differenceFrom says what makes an earlier configuration in another file a capture of its own, or returns "".
 func (o *owner) differenceFrom(earlier *owner) string {
+	bothToStdout := slices.Contains(o.Places, config.Stdout) && slices.Contains(earlier.Places, config.Stdout)
 	switch {
 	// Scripts write an OpenLogReplicator file for each batch, with an output of its own.
 	case !o.Imported && !o.sharesPlace(earlier):
 		return "writes to " + earlier.Places[0]
 	case earlier.Tables != "" && earlier.Tables != o.Tables:
 		return "takes other tables or columns"
-	case !o.Imported && !earlier.Imported && slices.Contains(o.Places, config.Stdout) && slices.Contains(earlier.Places, config.Stdout):
+	case !o.Imported && !earlier.Imported && bothToStdout:
 		return "has a reader of its own on stdout"
 	}
 	return ""

@@ -92,7 +92,8 @@ func (d *Dictionary) shadowedRule(f *filter.Filter, i int, captured []uint32) *F
 		case first == nil:
 		case rule.Condition != "" && rule.Condition != first.Condition, len(rule.Key) > 0 && !slices.Equal(rule.Key, first.Key):
 			shadowed = &Finding{FindingRule, true,
-				fmt.Sprintf("the condition or key of the rule with %s has no effect: the earlier rule with %s takes that table", rule, first),
+				fmt.Sprintf("the condition or key of the rule with %s has no effect: "+
+					"the earlier rule with %s takes that table", rule, first),
 				"Put the special case first."}
 		}
 	}

@@ -63,7 +63,7 @@ func (c *Copier) takeRepeatedCopies() (recopies []Recopy) {
 	for _, each := range c.sortedCopies() {
 		for _, r := range each.Recipients {
 			if r.Keyless && !r.Empty && slices.Contains(ahead, r.Name) {
-				c.opts.Log.Warn("the state is older than the target's copied rows, so a table without a key is emptied and copied again",
+				c.opts.Log.Warn("the state is an older copy, so a table without a key is emptied and copied again",
 					"table", each.Name, "target", r.Name)
 				recopies = append(recopies, Recopy{Table: each.Table, Target: r.Name})
 			}

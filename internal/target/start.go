@@ -46,6 +46,8 @@ type Checkpoint struct {
 type Numbering struct {
 	// Digest is what a target stores beside a position.
 	Digest string
+	// Spelling identifies the settings that change the bytes of a message, such as masks.
+	Spelling string
 	// FirstRelease, if set, returns the digest that the first release stored for these settings, or ""
 	// if that release counted other messages. It may have to read the dictionary.
 	FirstRelease func() string

@@ -74,6 +74,15 @@ func (s TargetSetup) Review(ctx context.Context, tables []*change.Table) ([]dict
 	return kindOf(s.Target).review(ctx, s, tables)
 }
 
+// handoverSCN returns that of the position which another program has left, or 0.
+func (s TargetSetup) handoverSCN() oracle.SCN {
+	handover, _ := Handover(s.Config) // its fault is reported where the start is worked out
+	if handover == nil {
+		return 0
+	}
+	return handover.SCN
+}
+
 // givenStartSCN returns start-scn, or 0 if the configuration has none.
 func (s TargetSetup) givenStartSCN() oracle.SCN {
 	if scn := s.Config.Source.StartSCN; scn != oracle.NoSCN {

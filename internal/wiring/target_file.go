@@ -75,7 +75,8 @@ func (s TargetSetup) fileSink(codec *frames.Codec) (sink.Sink, error) {
 	files, err := file.New(file.Options{
 		FS: s.FS, Log: s.Log, Output: w.Path, MaxSize: w.MaxFileSize.Bytes(), Append: w.Append, TimeFormat: w.TimestampFormat,
 		Codec: codec, DirectBuffer: directBuffer, Binary: w.Format.Type == config.FormatProtobuf, StartSCN: s.givenStartSCN(),
-		Terminator: w.Terminator(), Journal: filepath.Join(s.Config.State.Path, s.Config.StateName(s.Target)+"-output.json"),
+		HandoverSCN: s.handoverSCN(),
+		Terminator:  w.Terminator(), Journal: filepath.Join(s.Config.State.Path, s.Config.StateName(s.Target)+"-output.json"),
 	})
 	if err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ type cursor struct {
 	Moves    uint64           `json:"moves"`
 	Pattern  string           `json:"pattern"`
 	Settings string           `json:"settings"`
+	Spelling string           `json:"spelling,omitempty"`
 	After    message.Position `json:"after"`
 	File     string           `json:"name"` // without its folder; empty before the first file
 	place

@@ -36,6 +36,8 @@ func (s *Sink) checkEarlierOutput(saved target.Saved) error {
 	case saved.Joining:
 		return fmt.Errorf("the target is new to this capture, yet its file is not empty: %s\n"+
 			"If it has written that file, give it the name that it had. If not, move the file away", earlier.path)
+	case saved.Started && saved.Mark == nil && s.opts.HandoverSCN != 0 && !s.journalIsReset():
+		return cmp.Or(earlier.checkReaches(saved.Position.SCN), s.checkHandover(earlier))
 	case saved.Started:
 		return earlier.checkReaches(saved.Position.SCN)
 	case s.journalIsReset():
@@ -57,6 +59,19 @@ func (e *earlierOutput) checkFirstStart(start oracle.SCN) error {
 	return fmt.Errorf("the state folder has no checkpoint, but %s has messages up to SCN %d. A new start would repeat or leave out changes\n"+
 		"Restore the state folder. Or set start-scn to %d, to go on with that SCN; this needs a dictionary and logs as old. "+
 		"Or move the output away, to begin a new stream", e.path, e.lastSCN, e.lastSCN-1)
+}
+
+// checkHandover refuses output that goes further than the state of the program that is taken over from. That program
+// was killed, or the state that has followed its own is lost.
+func (s *Sink) checkHandover(e *earlierOutput) error {
+	if e.lastSCN <= s.opts.HandoverSCN {
+		return nil
+	}
+	return fmt.Errorf("OpenLogReplicator's position is at SCN %d, but %s has messages up to SCN %d, "+
+		"which would be written again\n"+
+		"If redoflow has written them, restore its state. Or move the state's file that ends in -chkpt.json away, "+
+		"and set start-scn to %d, to go on with that SCN. Or, to have them all again, write the word %s into %s",
+		s.opts.HandoverSCN, e.path, e.lastSCN, e.lastSCN-1, resetWord, s.opts.Journal)
 }
 
 // checkReaches refuses output that ends before an SCN up to which the stream has been delivered.
@@ -111,7 +126,8 @@ func (s *Sink) checkNoLaterFile(found *cursor) error {
 	if newest == nil || newest.lastSCN <= found.After.SCN {
 		return err
 	}
-	return fmt.Errorf("the state is an older copy: it ends in %s, but %s has messages up to SCN %d, which would be written again\n"+
+	return fmt.Errorf("the state is an older copy: it ends in %s, but %s has messages up to SCN %d, "+
+		"which would be written again\n"+
 		"Restore the newest state. Or move the files after %[1]s away, to have them written anew. "+
 		"Or remove the checkpoints and %[4]s, and set start-scn to %[5]d, to go on with that SCN",
 		filepath.Join(s.dir, found.File), newest.path, newest.lastSCN, s.opts.Journal, newest.lastSCN-1)

@@ -85,8 +85,25 @@ func TestAnOlderStateBesideFilesThatAreNotNumbered(t *testing.T) {
 			r.must(r.FS.Remove(filepath.Join(filepath.Dir(r.Output), later)))
 		}
 		r.must(r.run(messages))
-		if got := r.read(r.names()...); string(got) != string(lines(messages)) {
+		if got := r.read(r.names()...); string(got) != lines(messages) {
 			t.Errorf("%s: the files have %d bytes, want %d", name, len(got), len(lines(messages)))
 		}
 	}
+}
+
+func TestOutputThatIsAheadOfAHandover(t *testing.T) {
+	r := memRig(t, "out")
+	r.write("out", 0, `{"c_scn":77,"c_idx":1}`+"\n")
+	check := func(handover oracle.SCN) error {
+		r.HandoverSCN = handover
+		s, err := file.New(r.Options)
+		r.must(err)
+		return s.CheckState(target.Saved{Started: true})
+	}
+	r.must(check(77))
+	if err := check(70); !strings.Contains(fmt.Sprint(err), "set start-scn to 76") {
+		t.Errorf("got %v", err)
+	}
+	r.write("../state/journal", 0, "reset\n")
+	r.must(check(70))
 }

@@ -47,6 +47,8 @@ type Options struct {
 	Binary bool
 	// StartSCN is the start point that the user has given, or 0.
 	StartSCN oracle.SCN
+	// HandoverSCN is that of the last message by another program's state, if a first start goes on from that.
+	HandoverSCN oracle.SCN
 	// Codec compresses the files. It is nil for plain ones.
 	Codec *frames.Codec
 	// DirectBuffer, if not 0, has files written past the page cache, in pieces of that size. It is a power of two.
@@ -209,7 +211,7 @@ func (s *Sink) sync() (err error) {
 
 // Renumber implements target.Renumberer.
 func (s *Sink) Renumber(numbering target.Numbering, _ uint64, _ message.Position) error {
-	s.at.Settings = numbering.Digest
+	s.at.Settings, s.at.Spelling = numbering.Digest, numbering.Spelling
 	return nil
 }
 

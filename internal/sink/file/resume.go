@@ -30,7 +30,7 @@ func (s *Sink) resume(saved target.Saved) error {
 	s.inherited = found.File != ""
 	s.at = found
 	s.at.Pattern = filepath.Base(s.opts.Output)
-	s.at.Settings = saved.Numbering.Digest
+	s.at.Settings, s.at.Spelling = saved.Numbering.Digest, saved.Numbering.Spelling
 	s.at.Compression = s.opts.compression()
 	s.at.After = later(found.After, saved.Position)
 
@@ -51,7 +51,8 @@ func (s *Sink) resume(saved target.Saved) error {
 		if err := s.reopen(renumbered); err != nil {
 			return err
 		}
-		if journalInOrder && found.Settings == s.at.Settings && found.Compression == s.at.Compression {
+		sameSettings := found.Settings == s.at.Settings && found.Spelling == s.at.Spelling
+		if journalInOrder && sameSettings && found.Compression == s.at.Compression {
 			return nil
 		}
 		return s.saveJournal()

@@ -16,20 +16,25 @@ type settingsChange int
 
 const (
 	noKnownChange settingsChange = iota
-	// otherRelease wrote other bytes for the messages, but gave them the same positions.
-	otherRelease
+	// otherSpelling was another release, or had other masks or options. It wrote other bytes for the messages, but
+	// gave them the same positions.
+	otherSpelling
 	// otherNumbering had another filter or format, and so gave the messages another c_idx.
 	otherNumbering
 )
 
 func earlierSettings(found cursor, saved target.Saved) settingsChange {
+	sameNumbering := found.Settings == saved.Numbering.Digest
+	respelled := found.Spelling != "" && found.Spelling != saved.Numbering.Spelling
 	switch {
-	case found.File == "" || found.Settings == saved.Numbering.Digest:
+	case found.File == "" || sameNumbering && !respelled:
 		return noKnownChange
-	case saved.Numbering.Matches(found.Settings):
-		return otherRelease
+	case !sameNumbering && saved.Numbering.Matches(found.Settings):
+		return otherSpelling
 	case saved.Position == message.Position{}:
 		return noKnownChange // a first run that is tried again may have an earlier start, so it sends all
+	case sameNumbering:
+		return otherSpelling
 	}
 	return otherNumbering
 }

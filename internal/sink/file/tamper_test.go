@@ -228,11 +228,12 @@ func TestOtherSettingsGoOnAfterTheLastLine(t *testing.T) {
 		"upgrade":       {target.Numbering{Digest: "new", FirstRelease: func() string { return "old" }}, "", last + 1, ""},
 		"new filter":    {target.Numbering{Digest: "new"}, "", last + 1 - int(stream[last].Position.Index), "one SCN"},
 		"loss of power": {target.Numbering{Digest: "new"}, "\x00\n", first, "may repeat"},
-		"an edit":       {target.Numbering{Digest: "old"}, "", first, "may repeat"},
+		"an edit":       {target.Numbering{Digest: "old", Spelling: "bare"}, "", first, "may repeat"},
+		"new mask":      {target.Numbering{Digest: "old", Spelling: "masked"}, "", last + 1, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := memRig(t, "o")
-			r.pipeline.Numbering.Digest = "old"
+			r.pipeline.Numbering = target.Numbering{Digest: "old", Spelling: "bare"}
 			r.must(r.run(stream[:first]))
 			r.write("o", os.O_APPEND, c.hole+lines(stream[first:last+1]))
 			before := string(r.read("o"))
