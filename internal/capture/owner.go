@@ -28,6 +28,8 @@ type owner struct {
 	// Tables is the tablesDigest, and Imported says that the file is OpenLogReplicator's.
 	Tables   string `json:"tables,omitempty"`
 	Imported bool   `json:"imported,omitempty"`
+	// Former is the Config of the owner before this one.
+	Former string `json:"former,omitempty"`
 }
 
 var ownerRecord = sink.Record[owner]{Kind: "owner", Version: 1, Remedy: "Remove it to go on"}
@@ -87,7 +89,10 @@ func (o *owner) differenceFrom(earlier *owner) string {
 	// Scripts write an OpenLogReplicator file for each batch, with an output of its own.
 	case !o.Imported && !o.sharesPlace(earlier):
 		return "writes to " + earlier.Places[0]
-	case earlier.Tables != "" && earlier.Tables != o.Tables:
+	// Such a file with the same target may be the next version of the other, until the two take turns.
+	case o.Imported && o.sharesPlace(earlier) && o.Config != earlier.Former:
+		return ""
+	case earlier.Tables != o.Tables:
 		return "takes other tables or columns"
 	case !o.Imported && !earlier.Imported && bothToStdout:
 		return "has a reader of its own on stdout"
@@ -141,7 +146,13 @@ func (r *run) recordOwner() error {
 	if err != nil {
 		return err
 	}
-	if last, _ := ownerRecord.Get(r.state.Files, ownerName, ""); reflect.DeepEqual(last, &now) {
+	last, _ := ownerRecord.Get(r.state.Files, ownerName, "") // it is only of use beside checkpoints, where it has been read
+	if last != nil && last.Config == now.Config {
+		now.Former = last.Former
+	} else if last != nil {
+		now.Former = last.Config
+	}
+	if reflect.DeepEqual(last, &now) {
 		return nil
 	}
 	return ownerRecord.Put(r.state.Files, ownerName, now)

@@ -7,6 +7,7 @@ import (
 	"redoflow/internal/change"
 	"redoflow/internal/checkpoint"
 	"redoflow/internal/snapshot"
+	"redoflow/internal/target"
 	"redoflow/internal/target/reconcile"
 	"redoflow/internal/view"
 	"redoflow/internal/wiring"
@@ -56,8 +57,8 @@ func (r *run) recopies() (recopies []snapshot.Recopy) {
 func (r *run) lastChunks() map[string]uint32 {
 	last := map[string]uint32{}
 	for _, t := range r.targets {
-		if holder, holdsRows := t.unwrapped.(reconcile.Target); holdsRows {
-			last[t.name] = holder.Outcome().LastChunk
+		if keeper, ok := t.unwrapped.(target.ChunkKeeper); ok {
+			last[t.name] = keeper.LastChunk()
 		}
 	}
 	return last

@@ -55,23 +55,36 @@ func TestASecondConfigurationIsRefusedTheState(t *testing.T) {
 }
 
 func TestASecondConfigurationWithTheSameTargetIsRefused(t *testing.T) {
-	for _, imported := range []bool{false, true} {
-		s := newCardShop(t)
-		s.mustRun(s.configIn("first.yaml", 2, "a"))
-		for _, table := range []config.Table{
-			{TableName: config.TableName{Name: "APP.CARDS"}},
-			{TableName: config.TableName{Name: "APP.ORDERS"}, Mask: []config.Column{"ID"}},
-		} {
-			second := s.configIn("second.yaml", 6, "a")
-			second.Imported, second.Targets[0].Tables = imported, []config.Table{table}
-			s.expectForeseenRefusal(second, "first.yaml, which takes other tables or columns")
-			if capture.CheckNewConfiguration(second, checkpoint.Folder{FS: vfs.OS, Dir: s.run.State, Name: "SYNTH"}) == nil {
-				t.Error("init would write the second file")
-			}
+	s := newCardShop(t)
+	s.mustRun(s.configIn("first.yaml", 2, "a"))
+	for _, table := range []config.Table{
+		{TableName: config.TableName{Name: "APP.CARDS"}},
+		{TableName: config.TableName{Name: "APP.ORDERS"}, Mask: []config.Column{"ID"}},
+	} {
+		second := s.configIn("second.yaml", 6, "a")
+		second.Targets[0].Tables = []config.Table{table}
+		s.expectForeseenRefusal(second, "first.yaml, which takes other tables or columns")
+		if capture.CheckNewConfiguration(second, checkpoint.Folder{FS: vfs.OS, Dir: s.run.State, Name: "SYNTH"}) == nil {
+			t.Error("init would write the second file")
 		}
-		s.mustRun(s.configIn("first.yaml", 6, "a"))
-		s.expect("a", rowsOf("ONp", 1, 6))
 	}
+	s.mustRun(s.configIn("first.yaml", 6, "a"))
+	s.expect("a", rowsOf("ONp", 1, 6))
+}
+
+func TestImportedFilesMayFollowEachOtherButNotTakeTurns(t *testing.T) {
+	s := newCardShop(t)
+	imported := func(file string, logs int, output string, table config.SQLName) *config.Config {
+		cfg := s.configIn(file, logs, output)
+		cfg.Imported, cfg.Targets[0].Tables = true, []config.Table{{TableName: config.TableName{Name: table}}}
+		return cfg
+	}
+	s.mustRun(imported("first.json", 2, "a", "APP.ORDERS"))
+	s.expectForeseenRefusal(imported("second.json", 4, "b", "APP.CARDS"), "first.json, which takes other tables")
+	for logs := 3; logs <= 4; logs++ {
+		s.mustRun(imported("second.json", logs, "a", "APP.CARDS"))
+	}
+	s.expectForeseenRefusal(imported("first.json", 6, "a", "APP.ORDERS"), "second.json, which takes other tables")
 }
 
 func TestTwoConfigurationsDoNotShareStdout(t *testing.T) {

@@ -84,6 +84,8 @@ type Batch struct {
 	Compressed []byte
 	// Slots are the places in Data and Keys that still lack the id of a schema.
 	Slots []Slot
+	// Chunk is the number of the last chunk of copied rows that has entered the Batch, or 0.
+	Chunk uint32
 	// Terminator lets a file sink write Data as it is. It is empty for other sinks.
 	Terminator string
 	// Drain, when set, hands the content on and leaves the Batch empty, perhaps with other buffers.

@@ -65,6 +65,13 @@ type Renumberer interface {
 	Renumber(numbering Numbering, checkpoint uint64, after message.Position) error
 }
 
+// ChunkKeeper is a Target that stores with its output which chunk of copied rows came last. A state that
+// lacks that chunk is an older copy, and does not know which rows were sent.
+type ChunkKeeper interface {
+	// LastChunk returns the Sequence of that chunk's XID, or 0. It is called after Prepare.
+	LastChunk() uint32
+}
+
 // StartPoint is where a first run begins. The zero StartPoint means now.
 type StartPoint struct {
 	SCN      oracle.SCN // commits after this SCN are sent

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"redoflow/internal/target"
 	"time"
+
+	"redoflow/internal/target"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"

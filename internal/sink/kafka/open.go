@@ -86,6 +86,7 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 		return saved.Position, err
 	}
 	stored, latest := s.position(s.mark.Stream)
+	s.lastChunk = stored.LastChunk
 	missing := stored.Version == 0 && first
 	switch {
 	case missing && saved.Position != (message.Position{}):

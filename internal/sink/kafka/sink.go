@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,7 @@ type Sink struct {
 	broken           error // what each call returns while there is no session
 
 	written, durable message.Position
+	lastChunk        uint32
 	committed        time.Time
 	session
 }
@@ -82,6 +84,7 @@ func (s *Sink) write(ctx context.Context, batch *message.Batch) error {
 		s.queue = newQueue(s.Properties.QueueBytes, s.Properties.QueueMessages)
 		s.routes = newRoutes(s.Topic)
 	}
+	s.lastChunk = cmp.Or(batch.Chunk, s.lastChunk)
 	now := time.Now()
 	commitAfter := -1
 	if s.mayCommit(now) {
@@ -172,7 +175,7 @@ func (s *Sink) commitIfDue(ctx context.Context) error {
 }
 
 func (s *Sink) positionRecord(at message.Position) *kgo.Record {
-	return s.jsonRecord("position/"+s.mark.Stream, positionRecord{recordVersion, at, s.numbering.Digest})
+	return s.jsonRecord("position/"+s.mark.Stream, positionRecord{recordVersion, at, s.numbering.Digest, s.lastChunk})
 }
 
 func (s *Sink) commit(ctx context.Context) error {
@@ -247,6 +250,9 @@ func (s *Sink) Mark(ctx context.Context) (json.RawMessage, error) {
 	}
 	return json.Marshal(marked)
 }
+
+// LastChunk implements target.ChunkKeeper.
+func (s *Sink) LastChunk() uint32 { return s.lastChunk }
 
 // Durable implements sink.Sink.
 func (s *Sink) Durable() message.Position { return s.durable }

@@ -32,6 +32,7 @@ type positionRecord struct {
 	Version int `json:"version"`
 	message.Position
 	Numbering string `json:"numbering"`
+	LastChunk uint32 `json:"last-chunk,omitempty"`
 }
 
 // stateLog is what this process has read in the state topic.

@@ -42,6 +42,7 @@ func (b *batch) Start(previous, skip message.Position) {
 	}
 	b.position, b.skip = previous, skip
 	b.inTransaction = false
+	b.out.Chunk = 0
 }
 
 func (b *batch) Add(event *change.Event) (added bool, err error) {
@@ -76,6 +77,9 @@ func (b *batch) Add(event *change.Event) (added bool, err error) {
 func (b *batch) enterTransaction(event *change.Event) error {
 	b.inTransaction = true
 	b.useEncoderOf(event.Tx)
+	if xid := event.Tx.XID; xid.Segment == change.CopySegment {
+		b.out.Chunk = xid.Sequence
+	}
 	hasBegin := b.layout.Begin || b.layout.Whole
 	earlier := event.Place.Events
 	if earlier == 0 {

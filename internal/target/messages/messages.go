@@ -140,3 +140,11 @@ func (t *Target) countConfirmed() {
 		t.unconfirmed.confirm(t.Durable(), t.Metrics)
 	}
 }
+
+// LastChunk implements target.ChunkKeeper. It is 0 if the sink keeps none.
+func (t *Target) LastChunk() uint32 {
+	if keeper, ok := t.Sink.(target.ChunkKeeper); ok {
+		return keeper.LastChunk()
+	}
+	return 0
+}

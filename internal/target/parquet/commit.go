@@ -42,7 +42,7 @@ type manifest struct {
 	// Transactions are those with the SCN of Position, and Records counts their records, as _index does.
 	Transactions []oracle.XID `json:"transactions,omitempty"`
 	Records      uint64       `json:"records"`
-	// LastChunk is that of reconcile.Outcome.
+	// LastChunk is that of target.ChunkKeeper.
 	LastChunk uint32 `json:"last-chunk,omitempty"`
 
 	// Files are those of the last commit, which may still be staged.

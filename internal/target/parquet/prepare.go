@@ -48,7 +48,7 @@ func (t *Target) prepare(ctx context.Context, start reconcile.Start, tables []*c
 // reconcileCatalog brings the catalog in line with a start, in memory. It returns what is done about stale tables.
 func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table) (notes []string, err error) {
 	known := &t.manifest.Catalog
-	t.outcome = reconcile.Outcome{LastChunk: t.manifest.LastChunk}
+	t.outcome = reconcile.Outcome{}
 	listed := map[change.TableID]bool{}
 	for _, table := range tables {
 		listed[table.ID()] = true
@@ -225,3 +225,6 @@ func (t *Target) Renumber(numbering target.Numbering, _ uint64, _ message.Positi
 	t.numbering = numbering.Digest
 	return err
 }
+
+// LastChunk implements target.ChunkKeeper.
+func (t *Target) LastChunk() uint32 { return t.manifest.LastChunk }

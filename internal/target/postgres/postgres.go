@@ -72,6 +72,8 @@ type Target struct {
 	durable message.Position
 	start   reconcile.Start
 	outcome reconcile.Outcome
+	// lastChunk is that of the position which the last Prepare has found.
+	lastChunk uint32
 
 	// applied is the position that Open found. Workers read it.
 	applied atomic.Pointer[appliedSet]
@@ -214,7 +216,7 @@ func (t *Target) Prepare(ctx context.Context, _ []*change.Database, tables []*ch
 	return t.use(ctx, func(s *session) error {
 		err := s.prepare(ctx, t.start, tables)
 		t.outcome = s.outcome
-		t.outcome.LastChunk = s.position.LastChunk
+		t.lastChunk = s.position.LastChunk
 		return err
 	})
 }
@@ -310,3 +312,6 @@ func (t *Target) Durable() message.Position { return t.durable }
 func (t *Target) Drain(ctx context.Context) error {
 	return t.use(ctx, func(s *session) error { return s.drain(ctx) })
 }
+
+// LastChunk implements target.ChunkKeeper.
+func (t *Target) LastChunk() uint32 { return t.lastChunk }

@@ -28,9 +28,6 @@ type Outcome struct {
 	Copies []change.TableID
 	// Gaps are those that stay stale, as the user has allowed.
 	Gaps []change.Gap
-	// LastChunk is the XID's Sequence of the last chunk of copied rows that the target has, or 0. A state that
-	// does not know that chunk is an older copy, and would send some rows again.
-	LastChunk uint32
 }
 
 // Start describes the checkpoint from which a pipeline starts, and what the run may do about stale tables.
