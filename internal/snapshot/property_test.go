@@ -62,7 +62,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 		{Name: "T_KEYED", Logging: synth.LogKey, Columns: []synth.Column{id, a, b}},
 		{Name: "T_PARTS", Logging: synth.LogKey, Columns: []synth.Column{id, a, b}, Partitions: 3},
 		{Name: "T_ORGANIZED", Logging: synth.LogKey, Columns: []synth.Column{id, a, b}, Organized: true},
-		{Name: "T_DOCS", Logging: synth.LogKey, Columns: []synth.Column{id, a, b, body}},
+		{Name: "T_DOCS", Logging: synth.LogKey, Columns: []synth.Column{id, a, b, body, {Name: "NOTE", Type: synth.CLOB}}},
 		{Name: "T_HEAP", Logging: synth.LogAll, Columns: []synth.Column{a, b}},
 		{Name: "T_HEAP_PARTS", Logging: synth.LogAll, Columns: []synth.Column{a, b}, Partitions: 3},
 		{Name: "T_AGING", Logging: synth.LogAll, Columns: []synth.Column{a, b}, Partitions: 4},
@@ -147,6 +147,8 @@ func (h *history) run() {
 			h.start()
 		case round%60 == 50:
 			h.do(func() { h.createUnreadable(fmt.Sprint("T_CREATED_", round)) })
+		case round%40 == 15:
+			h.do(func() { h.writePartOfLOB(h.tables[3]) })
 		case round%40 == 30:
 			h.do(func() { h.commitAll(); h.ddl(h.tables[6+h.random.IntN(2)]) })
 		case h.chance(14):
@@ -259,6 +261,20 @@ func (h *history) ddl(t *busyTable) {
 	default:
 		t.AddColumn(synth.Column{Name: "EXTRA", Type: synth.Number})
 	}
+}
+
+// writePartOfLOB adds a row, and then changes its LOB so that redo has only a part of the new value.
+func (h *history) writePartOfLOB(t *busyTable) {
+	s := h.db.Session()
+	row := s.Insert(t.Table, h.newID(), 0, h.newText(), nil, synth.Pattern(20_000))
+	s.Commit()
+	if h.chance(2) {
+		s.PatchLOB(row, "NOTE")
+	} else {
+		s.WriteInPlace(row, "NOTE")
+	}
+	s.Commit()
+	t.rows = append(t.rows, row)
 }
 
 // gap changes a table in a way that redo does not give.

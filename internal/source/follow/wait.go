@@ -141,7 +141,11 @@ func (s *stream) publish(ctx context.Context) {
 	attrs := []any{"thread", s.at.Thread, "sequence", s.at.Sequence, "block", s.at.Block,
 		"for", waited.Round(time.Second), "reason", w.reason, "looked", strings.Join(wait.Looked, "; ")}
 	if w.stalled && s.file == nil {
-		attrs = append(attrs, "remedy", "Restore the log. "+source.SkipRemedy)
+		remedy := "Mend the permission, path or outage that keeps this process from reading the log, or restore it. "
+		if w.missing {
+			remedy = "Restore the log. "
+		}
+		attrs = append(attrs, "remedy", remedy+source.SkipRemedy)
 	}
 	f.opts.Log.Log(ctx, level, "waiting for redo", attrs...)
 }
