@@ -75,7 +75,7 @@ func (r *run) planHealing(ctx context.Context, last *checkpoint.Checkpoint) (*ch
 	}
 	if len(unaccepted) > 0 {
 		return nil, nil, fmt.Errorf("no message would tell that these tables have been dropped or renamed meanwhile: %s\n"+
-			"Let the consumers apply all that was sent, and drop the tables there. Then run 'redoflow skip', and start again.",
+			"Let the consumers apply all that was sent, and drop the tables there. Then run 'redoflow skip', and start again",
 			strings.Join(unaccepted, ", "))
 	}
 	return next, open, nil

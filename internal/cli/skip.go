@@ -36,7 +36,8 @@ func skipCommand() *cobra.Command {
 			if cfg.CanReadTables() && cfg.Snapshot.Heal {
 				healing = " If every target is sent TRUNCATE, that run loads the tables by itself: it truncates and copies them."
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded a gap: %s.\nThe next run goes on after SCN %v.%s\n", gap.Reason, gap.SCN, healing)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded a gap: %s.\nThe next run goes on after SCN %v.%s\n",
+				gap.Reason, gap.SCN, healing)
 			return err
 		},
 	}
