@@ -59,7 +59,14 @@ func newPool(opts *Options, j *journal) *pool {
 	return &pool{opts: opts, journal: j, changed: make(chan struct{}), byTable: map[change.TableID]*task{}}
 }
 
-func (p *pool) start(ctx context.Context, alert func()) { p.ctx, p.alert = ctx, alert }
+// start logs on for the first table while the stream catches up.
+func (p *pool) start(ctx context.Context, alert func()) {
+	p.ctx, p.alert = ctx, alert
+	if len(p.tasks) > 0 && p.opts.LogOn != nil {
+		container := p.tasks[0].container
+		p.running.Go(func() { p.opts.LogOn(ctx, container) })
+	}
+}
 
 func (p *pool) notify() {
 	p.mu.Lock()

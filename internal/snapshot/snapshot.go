@@ -38,6 +38,8 @@ type Settings struct {
 	// Open returns the reader of the container with an index. It is called when a table is first read,
 	// and is nil in a run without a connection.
 	Open func(ctx context.Context, container int) (Reader, error)
+	// LogOn, if set, makes the connection that Open will need. Open reports any failure.
+	LogOn func(ctx context.Context, container int)
 	// NewTables copies a table when it comes into a target's filter, and all tables for an added target.
 	NewTables bool
 	// Heal reads rows again where redo does not give them.

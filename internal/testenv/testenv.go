@@ -2,10 +2,13 @@
 package testenv
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -120,4 +123,16 @@ func S3Endpoint(t testing.TB) string {
 		t.Skip("needs an S3 server: run scripts/parquet/test.sh")
 	}
 	return endpoint
+}
+
+// OverlapWaits is for the TestMain of a package whose tests mostly wait, so that more run at once than there are
+// cores. It leaves a short run alone, which the race detector slows.
+func OverlapWaits() {
+	const tests = 6
+	flag.Parse()
+	cores := runtime.GOMAXPROCS(0)
+	parallel := flag.Lookup("test.parallel").Value
+	if !testing.Short() && parallel.String() == strconv.Itoa(cores) {
+		_ = parallel.Set(strconv.Itoa(max(tests, cores))) // it takes any number
+	}
 }

@@ -112,6 +112,7 @@ func SnapshotSettings(readers *TableReaders, keys assemble.Keys) snapshot.Settin
 		Sessions: cfg.Snapshot.Sessions, RowsPerSecond: cfg.Snapshot.RowsPerSecond, SpoolBytes: cfg.Snapshot.Spool.Bytes(),
 		GarbageBytes: min(cfg.Memory.Max.Bytes()/16, 16*memory.MB),
 	}
+	settings.LogOn = func(ctx context.Context, container int) { _, _ = readers.Open(ctx, container) }
 	if wallet, ok := keys.(*walletKeys); ok {
 		settings.SpoolKey = wallet.spoolKey
 	}

@@ -10,6 +10,7 @@ import (
 	"redoflow/dev/oraclesim"
 	"redoflow/internal/cli"
 	"redoflow/internal/synth"
+	"redoflow/internal/testenv"
 )
 
 const scratchUser, scratchPassword = "scratch", "scr4tch-pw"
@@ -17,6 +18,7 @@ const scratchUser, scratchPassword = "scratch", "scr4tch-pw"
 func TestMain(m *testing.M) {
 	must(0, os.Setenv("REDOFLOW_SELFTEST_PASSWORD", scratchPassword))
 	must(0, os.Setenv("REDOFLOW_LOGMINER_PASSWORD", oraclesim.Password))
+	testenv.OverlapWaits()
 	m.Run()
 }
 

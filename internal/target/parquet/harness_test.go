@@ -117,8 +117,8 @@ func (l *lake) wantViews(want map[string][]row) map[string]relation {
 	if *withSpark {
 		l.compareViews("spark", l.readWith("spark"), want)
 	}
+	found := l.readWith("duckdb") // first, since it skips the test where the readers are not installed
 	l.loadViewsInShell()
-	found := l.readWith("duckdb")
 	l.compareViews("duckdb", found, want)
 	return found
 }
