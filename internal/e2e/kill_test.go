@@ -96,8 +96,8 @@ func (p *process) await(what string, done func() bool) {
 }
 
 func TestRealBinary(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds the binary")
+	if !testenv.Long() {
+		t.Skip("builds the binary and kills it many times; set REDOFLOW_LONG_TESTS=1")
 	}
 	binary := testenv.Program(t)
 	for name, test := range map[string]func(*testing.T, string){

@@ -182,6 +182,7 @@ func (l *liveRun) finish() {
 // connections and restarts, following gives the bytes of a batch run. A seed fixes what the database
 // does; how the reader's steps fall between is up to the scheduler. REDOFLOW_LIVE_SEEDS asks for more.
 func TestFollowingGivesTheBytesOfABatchRun(t *testing.T) {
+	t.Parallel()
 	seeds, steps := uint64(1), 200
 	if testing.Short() {
 		steps = 50

@@ -33,6 +33,7 @@ func (o *online) wantRows(want string) {
 }
 
 func TestOnlineReaderStartsInThePast(t *testing.T) {
+	t.Parallel()
 	testenv.SkipIfShort(t)
 	for _, key := range []string{"start-seq", "start-time"} {
 		t.Run(key, func(t *testing.T) {

@@ -194,6 +194,7 @@ func TestStreamCarriesWhatTheFileHolds(t *testing.T) {
 // The client leaves inside transactions (N1, P1), confirms seldom (N2), and forgets what it has
 // confirmed (N5), while the server is restarted now and then.
 func TestStreamSurvivesRandomDisconnects(t *testing.T) {
+	t.Parallel()
 	for format, writer := range map[string]string{"json": "network", "debezium": "network", "protobuf": "zeromq"} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()

@@ -55,6 +55,7 @@ func (h *history) wantOwnRows(file string) *replica {
 }
 
 func TestEachContainerIsCopiedFromItsOwnService(t *testing.T) {
+	t.Parallel()
 	for _, sharedUndo := range []bool{false, true} {
 		t.Run(fmt.Sprint("shared undo ", sharedUndo), func(t *testing.T) {
 			s := newSite(t, synth.Options{SharedUndo: sharedUndo})

@@ -62,6 +62,7 @@ func TestDDLIsHealedOnlyForTheTargetThatCannotFollowIt(t *testing.T) {
 }
 
 func TestACopyEndsThoughOldPartitionsAreDroppedMeanwhile(t *testing.T) {
+	t.Parallel()
 	for _, keyed := range []bool{true, false} {
 		t.Run(fmt.Sprint("with a key: ", keyed), func(t *testing.T) {
 			s := newSite(t, synth.Options{})

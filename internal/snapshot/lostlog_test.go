@@ -86,6 +86,7 @@ func (s *site) wantCheck(part string) {
 }
 
 func TestALostLogIsHealedAfterTheWait(t *testing.T) {
+	t.Parallel()
 	for _, keepsOlderLogs := range []bool{false, true} {
 		t.Run(fmt.Sprint("older logs are kept: ", keepsOlderLogs), func(t *testing.T) {
 			s, item, _ := newSiteWithLostLog(t, keepsOlderLogs)
@@ -141,6 +142,7 @@ func TestALogIsLostAfterAKillInMidCopy(t *testing.T) {
 }
 
 func TestATableThatGoesInALostLogIsAnOpenGap(t *testing.T) {
+	t.Parallel()
 	for name, goOn := range map[string]func(*site){
 		"skipped by the user": func(s *site) {
 			_, err := capture.Skip(s.Context(), s.config(), capture.SkipOptions{}, capture.Env{})
@@ -210,6 +212,7 @@ func TestTheFirstLogOfAnAddedThreadIsLost(t *testing.T) {
 }
 
 func TestALogThatIsRestoredInTimeLosesNothing(t *testing.T) {
+	t.Parallel()
 	const shortWait, waits, countsDown = "snapshot: {lost-log-wait: 100ms}\n", "does not go past it by itself: ", "unless it is restored by"
 	for name, c := range map[string]struct {
 		spoil   func(s *site, lost []synth.Log)
@@ -278,6 +281,7 @@ func TestAWrongPathMappingIsNoLostLog(t *testing.T) {
 }
 
 func TestALostLogStopsARunThatCannotOrMustNotHealIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ settings, message string }{
 		"healing is off":  {"snapshot: {heal: false}\n" + oneTarget, "the oldest log found"},
 		"an endless wait": {"snapshot: {lost-log-wait: forever}\n" + oneTarget, "the oldest log found"},
@@ -315,6 +319,7 @@ func newSiteWithLostBegin(t *testing.T, keepsOlderLogs bool) (*site, *synth.Tabl
 }
 
 func TestATransactionThatBeganInALostLogIsHealedWhenItCommits(t *testing.T) {
+	t.Parallel()
 	for _, keepsOlderLogs := range []bool{false, true} {
 		t.Run(fmt.Sprint("older logs are kept: ", keepsOlderLogs), func(t *testing.T) {
 			s, item, open := newSiteWithLostBegin(t, keepsOlderLogs)

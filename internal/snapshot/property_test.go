@@ -22,6 +22,7 @@ var (
 
 // The stream folds to the final tables, whatever happens while they are copied. A kill changes no byte that was written.
 func TestStreamFoldsToTheTables(t *testing.T) {
+	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { newHistory(t, uint64(seed)).run() })
 	}

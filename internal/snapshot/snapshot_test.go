@@ -82,6 +82,7 @@ func TestAnIdleDatabaseIsCopiedWithoutRedo(t *testing.T) {
 }
 
 func TestNoTableIsQueriedUnlessThatIsAskedFor(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][2]string{"never": {"snapshot: never\n", ""}, "a start point": {"", ", start-scn: SCN"}} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, synth.Options{})
@@ -102,6 +103,7 @@ func TestNoTableIsQueriedUnlessThatIsAskedFor(t *testing.T) {
 }
 
 func TestEachValueIsWhatRedoGives(t *testing.T) {
+	t.Parallel()
 	for _, charset := range []string{"AL32UTF8", "JA16SJIS"} {
 		t.Run(charset, func(t *testing.T) {
 			s := newSite(t, synth.Options{Release: synth.Release23, Charset: charset})
@@ -217,6 +219,7 @@ func TestHiddenValuesStayInTheDatabase(t *testing.T) {
 }
 
 func TestBadInputStopsTheRunAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	const policy = "INSERT INTO SYS.ALL_POLICIES VALUES ('APP', 'ITEM', 'OWN_ROWS', 'YES', 'YES')"
 	for remedy, spoil := range map[string]func(s *site, on bool){
 		"GRANT SELECT, FLASHBACK ON APP.ITEM TO REDOFLOW;": func(s *site, on bool) { s.sim.Deny("APP.ITEM", on) },

@@ -142,6 +142,7 @@ func TestLiveOnlyReads(t *testing.T) {
 }
 
 func TestLiveEndsNowOnAnIdleDatabase(t *testing.T) {
+	t.Parallel()
 	newShop(t, nonCDB, nil, nil).verify("--json", "--wait", "2s").wantEqual(shopRows + 1)
 }
 

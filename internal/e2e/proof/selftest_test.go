@@ -88,6 +88,7 @@ const (
 )
 
 func TestSelftestPassesOnEachKindOfDatabase(t *testing.T) {
+	t.Parallel()
 	testenv.SkipIfShort(t)
 	for name, c := range map[string]struct {
 		database synth.Options
@@ -158,6 +159,7 @@ func injecting(text string, fault synth.Fault) func(string, *synth.Session) stri
 
 // The database does something else than it is told, so the redo is not what the scenario wrote.
 func TestSelftestFailsOnlyTheFeatureThatIsWrong(t *testing.T) {
+	t.Parallel()
 	testenv.SkipIfShort(t)
 	for name, c := range map[string]struct {
 		scenario, detail string
@@ -193,6 +195,7 @@ func TestSelftestFailsOnlyTheFeatureThatIsWrong(t *testing.T) {
 }
 
 func TestSelftestGoesOnAfterAStop(t *testing.T) {
+	t.Parallel()
 	var s *scratchSite
 	var damaged []synth.Log
 	// The second scenario gets a log of its own, whose archive is then damaged.
