@@ -173,7 +173,7 @@ func TestVerifyEveryOutputOption(t *testing.T) {
 
 // The model's loads have what the script lacks: every kind of DDL and of storage, rollbacks, large LOBs.
 func TestVerifyLoadsAgainstTheirLogs(t *testing.T) {
-	testenv.SkipIfShort(t)
+	testenv.SkipUnlessLong(t)
 	for _, load := range synth.Loads() {
 		if load == "many-open" { // which is large at any size
 			continue

@@ -96,9 +96,7 @@ func (p *process) await(what string, done func() bool) {
 }
 
 func TestRealBinary(t *testing.T) {
-	if !testenv.Long() {
-		t.Skip("builds the binary and kills it many times; set REDOFLOW_LONG_TESTS=1")
-	}
+	testenv.SkipUnlessLong(t)
 	binary := testenv.Program(t)
 	for name, test := range map[string]func(*testing.T, string){
 		"kill -9":                       testRandomKills,

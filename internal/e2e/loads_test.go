@@ -12,6 +12,7 @@ import (
 
 	"redoflow/internal/cli"
 	"redoflow/internal/synth"
+	"redoflow/internal/testenv"
 )
 
 var (
@@ -113,9 +114,7 @@ func TestEveryLoad(t *testing.T) {
 }
 
 func TestEveryReleaseInBothByteOrders(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the other tests cover some of the layouts")
-	}
+	testenv.SkipUnlessLong(t)
 	t.Parallel()
 	for _, release := range synth.Releases() {
 		for _, big := range []bool{false, true} {

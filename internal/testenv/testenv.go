@@ -37,6 +37,14 @@ var startDir, _ = os.Getwd()
 // Long reports whether simulations are to run at their full length, as they do in CI.
 func Long() bool { return os.Getenv("REDOFLOW_LONG_TESTS") != "" && !testing.Short() }
 
+// SkipUnlessLong skips a simulation that has no short form.
+func SkipUnlessLong(t testing.TB) {
+	t.Helper()
+	if !Long() {
+		t.Skip("a long simulation; set REDOFLOW_LONG_TESTS=1")
+	}
+}
+
 // SkipIfShort skips a test that takes long under the race detector, where a shorter one runs the same goroutines.
 func SkipIfShort(t testing.TB) {
 	t.Helper()

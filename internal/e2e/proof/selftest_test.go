@@ -160,7 +160,7 @@ func injecting(text string, fault synth.Fault) func(string, *synth.Session) stri
 // The database does something else than it is told, so the redo is not what the scenario wrote.
 func TestSelftestFailsOnlyTheFeatureThatIsWrong(t *testing.T) {
 	t.Parallel()
-	testenv.SkipIfShort(t)
+	testenv.SkipUnlessLong(t)
 	for name, c := range map[string]struct {
 		scenario, detail string
 		sabotage         func(string, *synth.Session) string
