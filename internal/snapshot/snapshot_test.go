@@ -458,11 +458,13 @@ func TestSkippedRedoIsHealed(t *testing.T) {
 
 func TestAColumnIsShownAgainAfterAKillInMidCopy(t *testing.T) {
 	s := newSite(t, synth.Options{})
-	table, _ := s.fillPartitions(false, 2, 100)
+	table, _ := s.fillPartitions(false, 2, 300)
 	s.serve()
 	s.settings = "snapshot: {rows-per-second: 200}\ntables: [{name: APP.PARTS, mask: [" + textColumn.Name + "]}]\ntargets:\n  - file: DIR/out.jsonl\n"
 	s.start()
-	s.awaitRows(30)
+	// The kill must leave a chunk to replay. After the checkpoint that a copy's beginning brings, none is due.
+	s.await("a checkpoint with the copy", func() bool { return len(s.newest().Copies.Tables) > 0 })
+	s.awaitRows(uint64(s.newest().Copies.Tables[0].Rows) + 1)
 	s.kill()
 	s.settings = oneTarget
 	s.start()
