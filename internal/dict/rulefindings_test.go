@@ -41,6 +41,7 @@ func TestExclusionThatMissesIsFatal(t *testing.T) {
 	for pattern, fatal := range map[string]bool{
 		"cards": true, "CARD%": true, "CARDS": false, "(?-i)cards": false, "LATER": false,
 		"APP.CARDS": true, "CARD": true, "CRADS": true, "CARDS2": false, "(?-i)CARD": false, "TMP_.*": false,
+		"CRADS.*": true, "CARDS_OLD.*": false, "CARDS_.*": false, "CARS.*": false,
 	} {
 		db := newDatabase(t)
 		db.create(app, "CARDS", "ID", "PAN")
@@ -51,6 +52,34 @@ func TestExclusionThatMissesIsFatal(t *testing.T) {
 		if (err != nil) != fatal {
 			t.Errorf("excluding %s: %v", pattern, err)
 		}
+	}
+}
+
+func TestExclusionWithAnUnknownOwnerIsFatal(t *testing.T) {
+	ofLaterUser := filter.Rule{Owner: "LATER", Table: ".*"}
+	for exclusion, fatal := range map[filter.Exclusion]bool{
+		{Owner: "AP", Table: "K"}: true, {Owner: "AP", Table: ".*"}: true, {Owner: "APPLICATION", Table: "K"}: true,
+		{Owner: "SHOP", Table: "K.*"}: true, {Owner: "SHOP", Table: "(?-i)K"}: false, {Owner: "SHOP", Table: ".*"}: false,
+		{Owner: "SHOP", Table: "L"}: false, {Owner: "LATER", Table: "K"}: false, {Owner: "SYS", Table: "K"}: false,
+	} {
+		db := newDatabase(t)
+		db.create(app, "K", "ID", "PAN")
+		selecting, err := filter.Compile([]filter.Rule{allOfApp, ofLaterUser}, []filter.Exclusion{exclusion})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = New(db.file(), Options{Filters: []*filter.Filter{selecting}})
+		if strings.Contains(fmt.Sprint(err), "APP.K would be sent") != fatal || (err != nil) != fatal {
+			t.Errorf("excluding %v: %v", exclusion, err)
+		}
+	}
+}
+
+func TestMaskWithAnUnknownOwnerIsFatal(t *testing.T) {
+	db := newDatabase(t)
+	db.create(app, "CARDS", "ID", "PAN")
+	for _, rule := range []filter.Rule{maskingRule("AP", ".*"), maskingRule("SHOP", "CARD.*")} {
+		contains(t, db.open(rule, allOfApp), "those of APP.CARDS would be sent as they are")
 	}
 }
 

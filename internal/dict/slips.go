@@ -54,9 +54,11 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 	if rule.Protects() && len(unmatched) > 0 {
 		return d.missingProtectedTable(names, unmatched)
 	}
+	hasUnknownOwner := d.hasUnknownOwner(f, names)
 	for _, obj := range captured {
 		state := d.tables[obj]
-		resembles := names.ResembleStart(state.owner, state.name) || names.Resemble(state.owner, state.name, nil)
+		resembles := names.ResembleStart(state.owner, state.name) || names.Resemble(state.owner, state.name, nil) ||
+			hasUnknownOwner && names.MatchButForOwner(state.owner, state.name)
 		if len(matched) == 0 && resembles && slices.Contains(state.filters, f) && d.laysBare(obj, rule) {
 			return slipFinding(names, fmt.Sprintf("the rule that drops or masks columns, with %v, matches no table; "+
 				"those of %s.%s would be sent as they are", names, state.owner, state.name),
@@ -73,6 +75,20 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 		return missedTable(names, owner, table)
 	}
 	return d.missedOwner(f, i)
+}
+
+// hasUnknownOwner reports whether patterns spell out an owner who is no user, and whose tables no other rule awaits.
+func (d *Dictionary) hasUnknownOwner(f *filter.Filter, names filter.Names) bool {
+	var users []string
+	for user := range d.rows.users.all() {
+		users = append(users, user.name)
+	}
+	for i, rule := range f.Rules() {
+		if !rule.Protects() {
+			users = append(users, f.RuleNames(i).Owners()...)
+		}
+	}
+	return len(names.UnmatchedOwners(users)) > 0
 }
 
 // isMeantBy reports whether patterns nearly match a table, with a part of them that matches nothing.
@@ -137,9 +153,13 @@ func (d *Dictionary) exclusionFindings(f *filter.Filter, captured []uint32) (fin
 			message += " called " + unmatched[0]
 		}
 		isNear := func(obj uint32) bool { return names.NearlyMatch(d.tables[obj].owner, d.tables[obj].name) }
+		hasUnknownOwner := d.hasUnknownOwner(f, names)
 		meant := slices.IndexFunc(captured, func(obj uint32) bool {
 			state := d.tables[obj]
-			return slices.Contains(state.filters, f) && names.Resemble(state.owner, state.name, unmatched)
+			resembles := names.Resemble(state.owner, state.name, unmatched) ||
+				hasUnknownOwner && names.MatchButForOwner(state.owner, state.name) ||
+				len(matched) == 0 && names.ResembleLongStart(state.owner, state.name)
+			return slices.Contains(state.filters, f) && resembles
 		})
 		switch {
 		case slices.ContainsFunc(captured, isNear): // nearMisses reports it

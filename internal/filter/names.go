@@ -35,9 +35,11 @@ func (n Names) Match(owner, table string) bool {
 func (n Names) Spells(table string) bool { return n.table.spells(table) }
 
 // Unmatched returns the table names that are spelled out, as in A or A|B, and that are not among tables.
-func (n Names) Unmatched(tables []string) (unmatched []string) {
-	for _, name := range n.table.names {
-		if !slices.ContainsFunc(tables, name.MatchString) {
+func (n Names) Unmatched(tables []string) []string { return n.table.unmatched(tables) }
+
+func (p pattern) unmatched(known []string) (unmatched []string) {
+	for _, name := range p.names {
+		if !slices.ContainsFunc(known, name.MatchString) {
 			unmatched = append(unmatched, name.text)
 		}
 	}
@@ -85,28 +87,58 @@ func (n Names) Resemble(owner, table string, unmatched []string) bool {
 	})
 }
 
+// Owners returns the owners that are spelled out, as in A or A|B.
+func (n Names) Owners() (owners []string) {
+	for _, name := range n.owner.names {
+		owners = append(owners, name.text)
+	}
+	return owners
+}
+
+// UnmatchedOwners returns those of the Owners that are not among users.
+func (n Names) UnmatchedOwners(users []string) []string { return n.owner.unmatched(users) }
+
+// MatchButForOwner reports whether the patterns single out a table's name, and miss its owner.
+func (n Names) MatchButForOwner(owner, table string) bool {
+	isForAllTables := n.table.MatchString("")
+	return !n.isMeantAsItStands() && !isForAllTables && !n.owner.MatchString(owner) && n.table.mayMean(table)
+}
+
 // ResembleStart reports whether what stands before a final wildcard is the start of a table's name, mistyped
 // by one letter. Short starts resemble many names, so this alone proves little.
 func (n Names) ResembleStart(owner, table string) bool {
+	return len(n.mistypedStems(owner, table)) > 0
+}
+
+// ResembleLongStart is ResembleStart for the starts that hardly resemble a name by chance. They are not short, and
+// the slip is not in their last letter, which is where CARDS_* differs from CARDS, and PART_A* from PART_B1.
+func (n Names) ResembleLongStart(owner, table string) bool {
+	const leastLetters = 5
+	return slices.ContainsFunc(n.mistypedStems(owner, table), func(stem string) bool {
+		return len(stem) >= leastLetters && !strings.HasPrefix(table, stem[:len(stem)-1])
+	})
+}
+
+func (n Names) mistypedStems(owner, table string) (stems []string) {
 	if n.isMeantAsItStands() || !n.owner.mayMean(owner) {
-		return false
+		return nil
 	}
 	for _, stem := range n.table.stems {
 		for end := len(stem) - 1; end <= min(len(stem)+1, len(table)); end++ {
 			if isTypoOf(stem, table[:end]) {
-				return true
+				stems = append(stems, stem)
 			}
 		}
 	}
-	return false
+	return stems
 }
 
 // isTypoOf reports whether a pattern spells a name but for one letter that is added, missing or wrong, or
 // two that have changed places. Names that differ only in digits are those of a series.
 func isTypoOf(spelled, name string) bool {
-	const shortest = 3
+	const leastLetters = 3 // of the longer name; shorter ones all resemble each other
 	spelled, name = strings.ToUpper(escapeMarks.Replace(spelled)), strings.ToUpper(name)
-	if min(len(spelled), len(name)) < shortest || max(len(spelled)-len(name), len(name)-len(spelled)) > 1 {
+	if max(len(spelled), len(name)) < leastLetters || max(len(spelled)-len(name), len(name)-len(spelled)) > 1 {
 		return false
 	}
 	if spelled != name && withoutDigits(spelled) == withoutDigits(name) {
