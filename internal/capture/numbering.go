@@ -14,6 +14,7 @@ import (
 	"redoflow/internal/oracle"
 	"redoflow/internal/sequence"
 	"redoflow/internal/sink"
+	"redoflow/internal/snapshot"
 	"redoflow/internal/target"
 )
 
@@ -22,8 +23,9 @@ func (r *run) numbering(index int) target.Numbering {
 	cfg := r.cfg
 	t := &cfg.Targets[index]
 	return target.Numbering{
-		Digest:   numberingDigest(cfg, t, r.unsent),
-		Spelling: digestOf(t.Format(), cfg.Rules(t)),
+		Digest:        numberingDigest(cfg, t, r.unsent),
+		ReplaysChunks: snapshot.HasChunks(r.state.Store),
+		Spelling:      digestOf(t.Format(), cfg.Rules(t)),
 		FirstRelease: sync.OnceValue(func() string {
 			if t.FirstReleaseDigest == "" || r.firstReleaseSentMore(cfg, t) {
 				return ""
@@ -34,7 +36,7 @@ func (r *run) numbering(index int) target.Numbering {
 }
 
 // numberingDigest changes with every setting that decides which of a target's events take a position.
-// The spelling of values does not, and masks only where tables are copied. unsent are transactions that are known never to have had one.
+// The spelling of values does not. unsent are transactions that are known never to have had a position.
 //
 // The digest is stored, so the text that is hashed must not change for settings that number as before.
 func numberingDigest(cfg *config.Config, t *config.Target, unsent []oracle.XID) string {
@@ -64,20 +66,29 @@ func numberingDigest(cfg *config.Config, t *config.Target, unsent []oracle.XID) 
 			f.Type, f.Layout.WholeTransaction, f.Layout.Begin, f.Layout.Commit, f.Debezium.TransactionMetadata,
 			f.SplitKeyChanges, t.HasTableTopics(), t.Kafka != nil && t.Kafka.Truncates == config.TruncatesGap,
 		}
-		// A replay leaves out the chunks that were read without a column which the target now takes.
-		for _, rule := range cfg.Rules(t) {
-			if rule.Protects() && cfg.ReadsTables() {
-				ofFormat = append(ofFormat, rule.Container, rule.Owner, rule.Table, rule.MaskColumns, rule.DropColumns)
-			}
-		}
 	}
 	source, events := &cfg.Source, &t.Events
-	return digestOf(
+	settings := digestOf(
 		tables, excluded, skipped, sizeLimit, ofFormat,
 		source.Schemaless, source.Adaptive, source.ContainerID, cfg.SendIncomplete,
 		events.Truncate, events.SchemaChanges, events.DDL, events.Checkpoints, events.SystemTables,
 		source.StartSCN, source.StartSequence, source.StartTime,
 	)
+	return settings + hiddenColumnsDigest(cfg, t)
+}
+
+// hiddenColumnsDigest is the end of a target.Numbering's Digest, or "".
+func hiddenColumnsDigest(cfg *config.Config, t *config.Target) string {
+	var hidden []any
+	for _, rule := range cfg.Rules(t) {
+		if rule.Protects() {
+			hidden = append(hidden, rule.Container, rule.Owner, rule.Table, rule.MaskColumns, rule.DropColumns)
+		}
+	}
+	if len(hidden) == 0 || t.Format() == nil || !cfg.CanReadTables() {
+		return ""
+	}
+	return target.HiddenColumnsMark + digestOf(hidden...)
 }
 
 // firstReleaseSentMore reports whether the first release may have numbered rows that are left out now.

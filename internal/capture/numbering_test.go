@@ -6,6 +6,7 @@ import (
 
 	"redoflow/internal/config/configtest"
 	"redoflow/internal/oracle"
+	"redoflow/internal/target"
 )
 
 func TestOnlySettingsThatRenumberMessagesChangeTheDigest(t *testing.T) {
@@ -46,13 +47,18 @@ func TestOnlySettingsThatRenumberMessagesChangeTheDigest(t *testing.T) {
 	}
 }
 
-func TestAMaskChangesTheDigestWhereTablesAreCopied(t *testing.T) {
+func TestAMaskRenumbersOnlyWhereChunksAreReplayed(t *testing.T) {
 	digestWith := func(mask string) string {
 		cfg := configtest.Parse(t, "{name: A, source: {server: //db/A, user: u, password: p}, tables: [{name: A.B, mask: [%s]}], "+
-			"targets: [{kafka: k}]}", mask)
+			"snapshot: never, targets: [{kafka: k}]}", mask)
 		return numberingDigest(cfg, &cfg.Targets[0], nil)
 	}
-	if digestWith("PIN") == digestWith("PIN, PAN") {
-		t.Error("the digest is the same")
+	for _, mask := range []string{"", "PIN"} {
+		for _, replaysChunks := range []bool{false, true} {
+			numbering := target.Numbering{Digest: digestWith(mask), ReplaysChunks: replaysChunks}
+			if !numbering.Matches(digestWith(mask)) || numbering.Matches(digestWith("PIN, PAN")) == replaysChunks {
+				t.Errorf("%+v is matched wrongly", numbering)
+			}
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"redoflow/internal/delivery"
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
+	"redoflow/internal/snapshot"
 	"redoflow/internal/startpoint"
 	"redoflow/internal/target"
 	"redoflow/internal/wiring"
@@ -213,6 +214,7 @@ func (r *run) savedFor(index int) target.Saved {
 	t := r.targets[index]
 	saved := r.savedIn(r.state.Saved(), t)
 	saved.Numbering = r.numbering(index)
+	saved.NextChunk = snapshot.NextChunk(r.state.Store)
 	if t.joining {
 		return saved
 	}

@@ -98,7 +98,10 @@ func (s *site) config() *config.Config {
 }
 
 // start returns once the capture has chosen its start point, or has failed.
-func (s *site) start() {
+func (s *site) start() { <-s.startWithoutWaiting() }
+
+// startWithoutWaiting returns a channel that is closed when start would return.
+func (s *site) startWithoutWaiting() <-chan struct{} {
 	cfg := s.config()
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.ended, s.metrics, s.fs = stop, make(chan error, 1), new(metrics.Run), &mortalFS{FS: vfs.OS}
@@ -119,7 +122,7 @@ func (s *site) start() {
 		ended <- capture.Run(ctx, cfg, env)
 		noteStart()
 	}()
-	<-started
+	return started
 }
 
 // halt stops the capture cleanly, and returns its result.

@@ -135,6 +135,23 @@ func openJournal(state *checkpoint.Store, from *checkpoint.Checkpoint) (*journal
 	})...)
 }
 
+// peekAtJournal returns the journal before a run opens it. The run reports one that cannot be read.
+func peekAtJournal(state *checkpoint.Store) (content journalContent) {
+	_ = state.GetSealed(journalName, &content)
+	return content
+}
+
+// HasChunks reports whether a state has chunks that a run may replay.
+func HasChunks(state *checkpoint.Store) bool {
+	return slices.ContainsFunc(peekAtJournal(state).Entries, func(e *entry) bool { return e != nil && e.Chunk != nil })
+}
+
+// NextChunk returns the Sequence of the XID that a chunk would have as the next entry of a state's journal.
+func NextChunk(state *checkpoint.Store) uint32 {
+	content := peekAtJournal(state)
+	return uint32(content.First) + uint32(len(content.Entries)) + 1
+}
+
 func filesOf(entries []*entry) (names []string) {
 	for _, e := range entries {
 		if e.Chunk != nil && e.Chunk.Name != "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"redoflow/internal/message"
@@ -27,6 +28,9 @@ type Saved struct {
 	Checkpoints []Checkpoint
 	// Numbering is that of the run that is about to start.
 	Numbering Numbering
+	// NextChunk is the number of the first chunk of copied rows that the state does not know. A ChunkKeeper whose
+	// receiver has got further than the state, and may have any chunk, gives it as its LastChunk.
+	NextChunk uint32
 	// Begin is set while there is no checkpoint. A target whose client chooses the start point calls it, and
 	// gets the first SCN, or an error to pass on to the client; it may then call it again.
 	Begin func(ctx context.Context, at StartPoint) (oracle.SCN, error)
@@ -44,8 +48,12 @@ type Checkpoint struct {
 // Numbering identifies the settings that decide which message has which c_idx. A c_scn is the same
 // under all settings, so of a position that was given under another Numbering only the SCN counts.
 type Numbering struct {
-	// Digest is what a target stores beside a position.
+	// Digest is what a target stores beside a position. Where tables can be copied, HiddenColumnsMark and a
+	// digest of the masked and dropped columns end it.
 	Digest string
+	// ReplaysChunks says that the state has chunks of copied rows. A replay leaves out those that were read without
+	// a column which the target now takes, so only then do the hidden columns decide the numbers.
+	ReplaysChunks bool
 	// Spelling identifies the settings that change the bytes of a message, such as masks.
 	Spelling string
 	// FirstRelease, if set, returns the digest that the first release stored for these settings, or ""
@@ -53,9 +61,22 @@ type Numbering struct {
 	FirstRelease func() string
 }
 
+// HiddenColumnsMark stands between the two parts of a Digest.
+const HiddenColumnsMark = "-"
+
 // Matches reports whether a stored digest stands for this Numbering.
 func (n Numbering) Matches(stored string) bool {
-	return stored == n.Digest || stored != "" && n.FirstRelease != nil && stored == n.FirstRelease()
+	return n.MatchesDigest(stored) || stored != "" && n.FirstRelease != nil && stored == n.FirstRelease()
+}
+
+// MatchesDigest is Matches without the digests of the first release.
+func (n Numbering) MatchesDigest(stored string) bool {
+	if n.ReplaysChunks {
+		return stored == n.Digest
+	}
+	storedSettings, _, _ := strings.Cut(stored, HiddenColumnsMark)
+	settings, _, _ := strings.Cut(n.Digest, HiddenColumnsMark)
+	return storedSettings == settings
 }
 
 // Renumberer is a Target that stores positions, and so must be told of a reload.

@@ -78,6 +78,10 @@ func (s *Server) Open(ctx context.Context, saved target.Saved) (target.Start, er
 		if err != nil {
 			return target.Start{}, err
 		}
+		if err := s.noteClientAhead(&c.request, saved); err != nil {
+			c.reply <- *c.peer.refuse(FailedStart, err)
+			return target.Start{}, err
+		}
 		at, err := s.findStart(ctx, c, saved)
 		if err == nil {
 			return s.begin(c, at, saved)

@@ -29,6 +29,8 @@ type state struct {
 	// Limit is a position that no message has passed. It is saved ahead of the messages, and is the
 	// highest that was sent once the server has closed.
 	Limit message.Position `json:"limit,omitzero"`
+	// LastChunk is set once a client has had more than this state knows of. See target.Saved.NextChunk.
+	LastChunk uint32 `json:"last-chunk,omitzero"`
 }
 
 // unknownLimit is the Limit of a stream whose file is lost, or was written by the first release.
@@ -68,6 +70,7 @@ func (s *Server) load(saved target.Saved) error {
 	s.era = stored.Era
 	s.served = stored.Served
 	s.foreign = stored.Foreign
+	s.lastChunk = stored.LastChunk
 	s.highest, s.limit = stored.Limit, stored.Limit
 	if s.era.Settings == "" && s.era.Number == 0 {
 		// The first release stored no digest. Its checkpoints tell of a change of the filter.
@@ -87,7 +90,7 @@ func (s *Server) save() error {
 	s.mu.Lock()
 	now := state{
 		Stream: s.state.Stream, Confirmed: s.confirmed, Served: s.served, Foreign: s.foreign,
-		Era: s.era, Limit: s.limit,
+		Era: s.era, Limit: s.limit, LastChunk: s.lastChunk,
 	}
 	s.mu.Unlock()
 	if reflect.DeepEqual(now, s.state) {
@@ -148,12 +151,35 @@ func (s *Server) beginEra(numbering target.Numbering, base, newest uint64, after
 	}
 }
 
-// Renumber implements target.Renumberer.
-func (s *Server) Renumber(numbering target.Numbering, checkpoint uint64, after message.Position) error {
-	if numbering.Matches(s.era.Settings) {
+// noteClientAhead records a client that has had messages which this state has not sent, as after the state has been
+// restored from a backup. Copied rows may be among them, and would come twice.
+func (s *Server) noteClientAhead(r *Request, saved target.Saved) error {
+	s.mu.Lock()
+	asked, given := r.after()
+	furthest := later(s.highest, s.confirmed)
+	isAhead := given && s.served && asked.SCN-1 > furthest.SCN
+	if given && explicit(r.Position) {
+		isAhead = !s.served || asked.Compare(furthest) > 0
+	}
+	s.mu.Unlock()
+	if !isAhead || len(saved.Checkpoints) == 0 {
 		return nil
 	}
+	s.lastChunk = saved.NextChunk
+	return s.save()
+}
+
+// LastChunk implements target.ChunkKeeper.
+func (s *Server) LastChunk() uint32 { return s.lastChunk }
+
+// Renumber implements target.Renumberer.
+func (s *Server) Renumber(numbering target.Numbering, checkpoint uint64, after message.Position) error {
 	s.mu.Lock()
+	if numbering.Matches(s.era.Settings) {
+		s.era.Settings = numbering.Digest
+		s.mu.Unlock()
+		return s.save()
+	}
 	if c := s.session; c.unverified != (message.Position{}) {
 		// Under other numbers, the next message proves nothing of the client's position.
 		c.unverified = message.Position{}

@@ -74,6 +74,7 @@ type Server struct {
 	limit      message.Position // the next state.Limit
 	lead       oracle.SCN       // by which limit was last put ahead
 	raisedAt   time.Time
+	lastChunk  uint32 // the next state.LastChunk
 
 	mu        sync.Mutex
 	peers     []*peer       // oldest first
