@@ -18,6 +18,10 @@ type Table struct {
 	Columns []Column
 	// Dropped has the names of those.
 	Dropped []string
+	// Undecoded names the users' columns whose values cannot be read, and that the filter does not hide.
+	Undecoded []string
+	// Condition is the text of the filter's condition, or "" if every change is sent.
+	Condition string
 
 	// Key indexes the columns that tell rows apart, in key order: the filter's key, or else an enforced
 	// primary key, or else an enforced unique key on NOT NULL columns. It is a whole key or empty.

@@ -26,6 +26,7 @@ import (
 	"redoflow/internal/target/postgres"
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgstate"
+	"redoflow/internal/target/reconcile"
 	"redoflow/internal/vfs"
 	"redoflow/internal/view"
 	"redoflow/internal/wiring"
@@ -266,6 +267,9 @@ func (p *Pair) mapTable(source *change.Table, live map[change.TableID]pgstate.Ta
 	if entry.State != "" {
 		t.Fault = fmt.Errorf("the replica's table takes no changes: it %s\n"+
 			"Start 'redoflow run' with this configuration, and let it copy the table", entry.State)
+		return t
+	}
+	if t.Fault = reconcile.RefuseUndecoded(source); t.Fault != nil {
 		return t
 	}
 	if t.Definition, t.Fault = p.Replica.Mapping.Table(source); t.Fault == nil {

@@ -127,8 +127,6 @@ func (r *Report) add(c *comparison, repair *Repair, fault error) {
 			r.Notes = append(r.Notes, name+": "+fmt.Sprintf(format, args...))
 		}
 	}
-	leftOut := c.Definition.LeftOut
-	note(len(leftOut) > 0, "not replicated, and so not compared: %s", strings.Join(leftOut, ", "))
 	note(c.result.Replaced > 0, "the settings replace %s", words.Count(int(c.result.Replaced), "value"))
 	note(c.isFiltered && c.result.differences() > 0, "its condition keeps some changes from the replica")
 	if repair != nil {

@@ -41,6 +41,7 @@ type Table struct {
 	Mask      []Column `key:"mask" doc:"Columns whose values are replaced by mask-text."`
 	MaskText  string   `key:"mask-text" range:"1.." default:"***" doc:"What stands for a masked value."`
 	Drop      []Column `key:"drop" doc:"Columns that are left out of every message."`
+	InAdvance bool     `key:"in-advance" doc:"The table, or a column under mask or drop, is yet to be created, so its absence is no error."`
 	Key       []Column `key:"key" shown:"the primary key" doc:"The columns that identify a row."`
 	Tag       []Column `key:"tag" doc:"The columns whose values make the Kafka key, or one of the words primary-key and all-columns."`
 	Condition string   `key:"condition" doc:"Deliver only the changes for which this is true, such as [op] != 'd' && [login username] != 'BATCH'."`
@@ -55,7 +56,7 @@ func (t *Table) Rule() filter.Rule {
 	return filter.Rule{
 		Container: name.Container, Owner: name.Owner, Table: name.Table,
 		Key: columnNames(t.Key), Tag: columnNames(t.Tag), Condition: t.Condition,
-		DropColumns: columnNames(t.Drop), MaskColumns: columnNames(t.Mask), Mask: t.MaskText,
+		DropColumns: columnNames(t.Drop), MaskColumns: columnNames(t.Mask), Mask: t.MaskText, InAdvance: t.InAdvance,
 	}
 }
 

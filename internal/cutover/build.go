@@ -47,7 +47,7 @@ type leftOut string
 
 func (l leftOut) Error() string { return string(l) }
 
-const errHiddenColumn leftOut = "it uses a column that is masked, dropped, virtual or of a type that is not replicated"
+const errHiddenColumn leftOut = "it uses a column that is masked, dropped or virtual"
 
 // column returns the counterpart of a column whose values the replica has.
 func (t *table) column(name string) (*pgschema.Column, error) {
@@ -139,10 +139,6 @@ func (c *cutover) describe(ctx context.Context) error {
 		o.tables[source.Name] = t
 		if err != nil {
 			c.report.add(Item{Kind: "table", Name: source.FullName()}, err)
-			continue
-		}
-		for _, column := range t.LeftOut {
-			c.report.add(Item{Kind: "column", Name: source.FullName() + "." + column}, leftOut("its type is not replicated"))
 		}
 	}
 	return nil

@@ -71,7 +71,18 @@ func (d *Dictionary) buildColumns(t *tabledef.Table) []columnSource {
 		}
 		t.HasLocators, t.HasEncrypted = t.HasLocators || c.Locator, t.HasEncrypted || c.Encrypted
 	}
+	addColumnsStoredElsewhere(t, rows)
 	return sources
+}
+
+// addColumnsStoredElsewhere tells them from virtual columns by their types: a virtual column cannot be of a user's type.
+func addColumnsStoredElsewhere(t *tabledef.Table, rows []*colRow) {
+	for _, r := range rows {
+		if r.stored == 0 && r.declared > 0 && !tabledef.Type(r.kind).Decoded() && t.ColumnIndex(r.name) < 0 {
+			t.Elsewhere = append(t.Elsewhere, r.name)
+		}
+	}
+	slices.Sort(t.Elsewhere)
 }
 
 func (d *Dictionary) column(r *colRow) tabledef.Column {

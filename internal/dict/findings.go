@@ -149,7 +149,7 @@ func (d *Dictionary) unprotected(obj uint32, reported map[ruleColumn]bool) (find
 				continue
 			}
 			// The tables that such a rule was written for need not be any target's.
-			if rule.ProtectOnly && d.anyTableHas(name) {
+			if rule.InAdvance || rule.ProtectOnly && d.anyTableHas(name) {
 				d.found[key] = true
 				continue
 			}

@@ -152,6 +152,17 @@ func TestMaskThatMatchesNothingIsFatal(t *testing.T) {
 	equal(t, db.d.Findings(), []Finding(nil))
 }
 
+func TestRuleInAdvanceNeedsNeitherTableNorColumn(t *testing.T) {
+	db := newDatabase(t)
+	obj := db.create(app, "PEOPLE", "ID")
+	db.mustOpen(allOfApp,
+		filter.Rule{Owner: "APP", Table: "PEOPLE", MaskColumns: []string{"ssn"}, InAdvance: true},
+		filter.Rule{Owner: "APP", Table: "LATER", DropColumns: []string{"SHAPE"}, InAdvance: true})
+	db.column(obj, 2, "SSN", nil)
+	_, err := db.tryCommit()
+	contains(t, err, `would send column "SSN"`)
+}
+
 func TestStorageFindings(t *testing.T) {
 	db := newDatabase(t)
 	obj := db.create(app, "T", "ID")

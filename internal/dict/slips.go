@@ -51,7 +51,7 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 	if len(matched) > 0 && len(unmatched) == 0 {
 		return nil
 	}
-	if rule.Protects() && len(unmatched) > 0 {
+	if rule.Protects() && !rule.InAdvance && len(unmatched) > 0 {
 		return d.missingProtectedTable(names, unmatched)
 	}
 	hasUnknownOwner := d.hasUnknownOwner(f, names)

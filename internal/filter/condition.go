@@ -2,6 +2,7 @@ package filter
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -43,6 +44,17 @@ type operand struct {
 // OpenLogReplicator holds only rows to a condition.
 func (c *Condition) Match(op string, s *oracle.Session) bool {
 	return c == nil || op == "ddl" && !c.namesDDL || c.root.holds(op, s)
+}
+
+// IsLifted reports whether a table that had one condition, and now has another, may be owed changes that the first
+// has left out. "" is no condition. Spaces between the terms do not count.
+func IsLifted(old, now string) bool {
+	if old == "" || old == now {
+		return false
+	}
+	before, _ := ParseCondition(old)
+	after, err := ParseCondition(now)
+	return err != nil || !reflect.DeepEqual(before, after)
 }
 
 // NeedsSession reports whether the result can depend on the session.

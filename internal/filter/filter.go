@@ -35,6 +35,8 @@ type Rule struct {
 	DropColumns []string
 	MaskColumns []string
 	Mask        string // DefaultMask if empty
+	// InAdvance says that the table, or the columns that the rule drops or masks, need not exist yet.
+	InAdvance bool `json:",omitempty"`
 }
 
 // String names the rule as the user wrote it.

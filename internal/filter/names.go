@@ -79,11 +79,11 @@ func (n Names) Resemble(owner, table string, unmatched []string) bool {
 		return false
 	}
 	if !n.owner.mayMean(owner) {
-		isOwner := func(name spelledName) bool { return isTypoOf(name.text, owner) }
+		isOwner := func(name spelledName) bool { return IsTypoOf(name.text, owner) }
 		return n.table.mayMean(table) && slices.ContainsFunc(n.owner.names, isOwner)
 	}
 	return slices.ContainsFunc(unmatched, func(name string) bool {
-		return isTypoOf(name, table) || isTypoOf(name, owner+"."+table)
+		return IsTypoOf(name, table) || IsTypoOf(name, owner+"."+table)
 	})
 }
 
@@ -125,7 +125,7 @@ func (n Names) mistypedStems(owner, table string) (stems []string) {
 	}
 	for _, stem := range n.table.stems {
 		for end := len(stem) - 1; end <= min(len(stem)+1, len(table)); end++ {
-			if isTypoOf(stem, table[:end]) {
+			if IsTypoOf(stem, table[:end]) {
 				stems = append(stems, stem)
 			}
 		}
@@ -133,9 +133,9 @@ func (n Names) mistypedStems(owner, table string) (stems []string) {
 	return stems
 }
 
-// isTypoOf reports whether a pattern spells a name but for one letter that is added, missing or wrong, or
+// IsTypoOf reports whether a pattern spells a name but for one letter that is added, missing or wrong, or
 // two that have changed places. Names that differ only in digits are those of a series.
-func isTypoOf(spelled, name string) bool {
+func IsTypoOf(spelled, name string) bool {
 	const leastLetters = 3 // of the longer name; shorter ones all resemble each other
 	spelled, name = strings.ToUpper(escapeMarks.Replace(spelled)), strings.ToUpper(name)
 	if max(len(spelled), len(name)) < leastLetters || max(len(spelled)-len(name), len(name)-len(spelled)) > 1 {

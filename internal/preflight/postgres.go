@@ -35,7 +35,7 @@ func (c *checker) checkPostgres(ctx context.Context, s *Step, setup wiring.Targe
 		if scn := max(plan.Position.SCN, plan.Position.Complete); scn != 0 {
 			s.Summary += fmt.Sprintf(", applied up to SCN %v", scn)
 		}
-		s.fail(postgres.New(setup.PostgresOptions()).CheckPosition(c.savedOf(setup.Target.Name), plan.Position), "")
+		s.fail(postgres.New(setup.PostgresOptions()).CheckPosition(c.savedOf(setup.Target.Name), plan.Position, plan.HasPosition), "")
 	}
 	s.Findings = append(s.Findings, setup.PostgresFindings(plan, tables)...)
 }

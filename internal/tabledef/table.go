@@ -34,6 +34,8 @@ type Table struct {
 	Aliases map[int][]string `json:",omitempty"`
 	// Virtual names the columns that no row stores.
 	Virtual []string `json:",omitempty"`
+	// Elsewhere names the users' columns that have values and no place in the rows, such as nested tables.
+	Elsewhere []string `json:",omitempty"`
 
 	// Constraints are the primary key, and then the unique keys from the oldest on.
 	Constraints []KeyConstraint `json:",omitempty"`

@@ -34,6 +34,8 @@ type Events struct {
 	// FollowsRowIDs says that the target knows a row by its ROWID where redo gives neither its key nor all of its
 	// columns. A statement that gives such rows other ROWIDs is then a gap.
 	FollowsRowIDs bool
+	// HoldsRows says that the target keeps a table's rows through a rename. One that lifts the table's condition is then a gap.
+	HoldsRows bool
 }
 
 // Untold is a change to a table's rows of which the target will not learn.
@@ -102,6 +104,9 @@ func (v *View) tableChange(old, now *Table, c dict.TableChange) tableChange {
 			Reason: "the table's key was changed, dropped or given another type, so a row's later messages have another " +
 				"Kafka key than its earlier ones; let the target apply all that was sent, " +
 				"then change its key, and begin a compacted topic anew"}
+	case v.Events.HoldsRows && filter.IsLifted(old.Condition, now.Condition):
+		changed.untold = v.curable(now, true, "the table was renamed out of its condition, "+
+			"and the target lacks the changes that the condition has left out; copy the table again")
 	case cause == "" || !v.Events.NoDropEvent:
 	case len(changed.columns.lost) == 0 && changed.columns.readded == "": // only values are missing
 		changed.untold = v.curable(now, false, cause+thenDoTheSame)

@@ -41,7 +41,7 @@ func (v *View) derive(definition *tabledef.Table) *Table {
 		protecting = v.Filter.Protecting(t.Owner, !definition.UnknownOwner, names)
 	}
 	t.takesRows = t.Captured || v.Schemaless
-	if t.rule.Condition != "" {
+	if t.Condition = t.rule.Condition; t.Condition != "" {
 		t.condition, _ = filter.ParseCondition(t.rule.Condition) // filter.Compile has checked it
 	}
 	t.addColumns(protecting, v.Omits)
@@ -93,8 +93,16 @@ func (t *Table) addColumns(protecting []*filter.Rule, omits func(*tabledef.Colum
 			t.Dropped = append(t.Dropped, column.Name)
 			continue
 		}
+		if column.IsUsers() && !column.Unused && !column.Type.Decoded() && !isMasked {
+			t.Undecoded = append(t.Undecoded, column.Name)
+		}
 		t.indexOf[stored] = len(t.Columns)
 		t.Columns = append(t.Columns, change.Column{Column: *column, Masked: isMasked, Omitted: omits(column)})
+	}
+	for _, name := range t.definition.Elsewhere {
+		if !slices.Contains(dropped, name) {
+			t.Undecoded = append(t.Undecoded, name)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package wiring
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 
 	"redoflow/internal/change"
@@ -48,26 +47,16 @@ func (s TargetSetup) ParquetOptions() (_ parquet.Options, err error) {
 
 func adjustViewForParquet(_ *config.Target, o *view.Options) { o.Events = parquet.Events }
 
-// reviewParquet finds what the files or the views will lack. None of it stops a run.
-func reviewParquet(_ context.Context, s TargetSetup, tables []*change.Table) (findings []dict.Finding, _ error) {
-	add := func(message, remedy string) {
-		findings = append(findings, dict.Finding{Kind: FindingTarget, Message: message, Remedy: remedy})
-	}
+// reviewParquet finds the tables that get no view. What would stop a run, the target finds when it is prepared.
+func reviewParquet(_ context.Context, _ TargetSetup, tables []*change.Table) (findings []dict.Finding, _ error) {
 	for _, t := range tables {
-		for i := range t.Columns {
-			if c := &t.Columns[i]; c.IsUsers() && !c.Type.Decoded() {
-				add(fmt.Sprintf("%s: the files lack column %s, whose type is not decoded", t.FullName(), c.Name),
-					"Drop the column in the table's rule if it is not needed.")
-			}
-		}
 		if t.IndexOrganized && len(t.Key) == 0 {
-			add(t.FullName()+": it gets no view, since it is index-organized and its key is hidden",
-				"Give the table's rule a key of other columns that are unique.")
+			findings = append(findings, dict.Finding{
+				Kind:    FindingTarget,
+				Message: t.FullName() + ": it gets no view, since it is index-organized and its key is hidden",
+				Remedy:  "Give the table's rule a key of other columns that are unique.",
+			})
 		}
-	}
-	for _, name := range parquet.UnknownColumns(s.Target.Parquet.TextColumns, tables) {
-		add(fmt.Sprintf("text-columns has %q, which is no column of a captured table", name),
-			"Spell it as the dictionary does, which is usually in capitals.")
 	}
 	return findings, nil
 }

@@ -161,7 +161,7 @@ func TestPostgresRehearseAndCutOver(t *testing.T) {
 	out := s.run(quickCutover+"--rehearse", 0, "Rehearsed", "the source is still being written", "Equal: 6 rows in 3 tables")
 	_, notCarried, _ := strings.Cut(out, "Not carried over:\n")
 	notCarried, _, _ = strings.Cut(notCarried, "\n\n")
-	const hidden = "it uses a column that is masked, dropped, virtual or of a type that is not replicated"
+	const hidden = "it uses a column that is masked, dropped or virtual"
 	if want := `  sequence APP.HUGE: its next value 100000000000000000000, or its increment, is beyond the range of bigint
   default of APP.CUSTOMERS.PAN: the column is masked
   default of APP.ORDERS.PLACED: it is an expression: SYSDATE
@@ -389,4 +389,15 @@ func TestPostgresTheCaptureGoesOnAfterARehearsal(t *testing.T) {
 	s.run("snapshot --truncate APP.CUSTOMERS", 0)
 	s.catchUp()
 	s.run("compare", 0, "Equal: 4 rows in 3 tables")
+}
+
+func TestPostgresATableWithAnUndecodedColumnIsNotCalledEqual(t *testing.T) {
+	s := newSite(t)
+	s.table("T", id(), synth.Column{Name: "SHAPE", Type: synth.BLOB, Collection: true})
+	s.tables = "[{name: APP.T, drop: [SHAPE]}]"
+	s.serve()
+	s.run("compare", 0)
+	s.tables = "[APP.T]"
+	s.run("compare", 2, "would lack the values of APP.T.SHAPE")
+	s.run(quickCutover+"--skip-compare", 1, "would lack the values of APP.T.SHAPE")
 }

@@ -12,6 +12,7 @@ import (
 	"redoflow/internal/oracle"
 	"redoflow/internal/target/parquet/catalog"
 	"redoflow/internal/target/parquet/columnar"
+	"redoflow/internal/target/reconcile"
 	"redoflow/internal/value"
 )
 
@@ -92,6 +93,10 @@ func (b *batch) Add(event *change.Event) (added bool, err error) {
 			b.AddEarlyDDL(position.SCN, event.Place.Redefined)
 		}
 		return false, nil
+	}
+	// The writer would refuse this too, but could then not publish the transactions before it.
+	if err := reconcile.RefuseUndecodedAfterDDL(event.Place.Redefined); err != nil {
+		return false, err
 	}
 	r := record{position: position, began: event.Tx.BeginSCN, committed: event.Tx.CommitTime, xid: event.Tx.XID}
 	if event.Op == change.Commit {

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"redoflow/internal/preflight"
-	"redoflow/internal/synth"
 )
 
 // check returns the findings of the command check about the target.
@@ -48,13 +47,6 @@ func TestCheck(t *testing.T) {
 	l.wantFindings("fatal=true", "has no _redoflow/manifest.json")
 	l.newState()
 	l.wantFindings("fatal=true", `holds "APP.ITEM"`)
-
-	db := newDatabase(t, synth.Options{})
-	db.CreateTable(synth.TableSpec{Name: "BARE", Columns: []synth.Column{{Name: "ID", Type: synth.Number}}})
-	db.Start()
-	l = newLake(t, db)
-	l.keys = "text-columns: [app.bare.id]"
-	l.wantFindings("fatal=false", `"app.bare.id", which is no column`)
 }
 
 func TestS3Check(t *testing.T) {

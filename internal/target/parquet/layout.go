@@ -60,13 +60,10 @@ type layouts struct {
 	mu    sync.Mutex
 	cache column.Cache[layout]
 	rules map[*change.Database]*column.Rules
-	// warnings has the log. The rules have none, since their warnings speak of marks and of formats.
-	warnings column.Rules
 }
 
 func newLayouts(opts *Options) *layouts {
 	l := &layouts{opts: opts, rules: map[*change.Database]*column.Rules{}}
-	l.warnings.Log = opts.Log
 	l.cache.Make = l.make
 	return l
 }
@@ -90,16 +87,13 @@ func (l *layouts) make(table *change.Table) *layout {
 	made := &layout{table: table, rules: l.rulesOf(table.Database), columns: slices.Clone(ownColumns)}
 	made.definition.Name = catalog.Name{Owner: table.Owner, Table: table.Name}
 	made.definition.IndexOrganized = table.IndexOrganized
-	made.definition.Dropped = reconcile.DroppedOf(table)
+	made.definition.Dropped, made.definition.Condition = reconcile.DroppedOf(table), table.Condition
 	if table.Database.InTableNames {
 		made.definition.Name.Container = table.Database.Name
 	}
 	for i, f := range made.rules.Fields(table) {
-		switch {
-		case f.Kind == column.Omitted:
-		case !f.Column.Type.Decoded():
-			l.warnings.WarnOnce(table, f.Column.Name, "the files lack a column, since its type is not decoded")
-		default:
+		// A table with an undecoded column is refused before its first record.
+		if f.Kind != column.Omitted && (f.Column.Type.Decoded() || f.Column.Masked) {
 			asText := slices.Contains(l.opts.TextColumns, table.FullName()+"."+f.Column.Name)
 			made.fields = append(made.fields, field{Field: f, index: i, typ: typeOf(&f, asText), asText: asText})
 		}

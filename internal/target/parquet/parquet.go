@@ -18,7 +18,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"syscall"
 	"time"
 
@@ -37,7 +36,9 @@ import (
 )
 
 // Events is what the target must be sent besides rows.
-var Events = view.Events{DDL: true, Reshape: true, Truncate: true, NoPartitionEvent: true, FillsDefaults: true, FollowsRowIDs: true}
+var Events = view.Events{
+	DDL: true, Reshape: true, Truncate: true, NoPartitionEvent: true, FillsDefaults: true, FollowsRowIDs: true, HoldsRows: true,
+}
 
 // Options configure a Target.
 type Options struct {
@@ -79,6 +80,8 @@ type Target struct {
 	numbering string
 	start     reconcile.Start
 	outcome   reconcile.Outcome
+	// unmatched are the TextColumns that have named nothing so far.
+	unmatched reconcile.Unmatched
 	// lost is inventory.lost, without the tables that have been seen to. It is nil until the first Prepare.
 	lost map[change.TableID]string
 	// leaving are the tables of the catalog that have left the filter, until that is recorded.
@@ -129,18 +132,6 @@ func (t *Target) NewBatch(handOver func() error) target.Batch {
 	return b
 }
 
-// UnknownColumns returns those of Options.TextColumns that none of the tables has.
-func UnknownColumns(names []string, tables []*change.Table) []string {
-	unknown := slices.Clone(names)
-	for _, table := range tables {
-		for i := 0; i < len(table.Columns) && len(unknown) > 0; i++ {
-			full := table.FullName() + "." + table.Columns[i].Name
-			unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == full })
-		}
-	}
-	return unknown
-}
-
 // Write implements target.Target.
 func (t *Target) Write(ctx context.Context, filled target.Batch) (last message.Position, err error) {
 	b := filled.(*batch)
@@ -176,7 +167,9 @@ func (t *Target) noteUncommitted() {
 
 func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
 	if r.effect == committedBefore {
-		t.follow(r.position.SCN, *r.redefined)
+		if err := t.follow(r.position.SCN, *r.redefined); err != nil {
+			return err
+		}
 		return t.endReplay(ctx, r.position.SCN)
 	}
 	if err := t.endReplay(ctx, r.position.SCN); err != nil {
@@ -192,7 +185,9 @@ func (t *Target) writeRecord(ctx context.Context, r *record, row []byte) error {
 	if r.effect == commits {
 		m.Position = r.position
 		if r.redefined != nil {
-			t.follow(r.position.SCN, *r.redefined)
+			if err := t.follow(r.position.SCN, *r.redefined); err != nil {
+				return err
+			}
 		}
 		if r.xid.Segment == change.CopySegment {
 			t.uncommittedCopy, m.LastChunk = true, r.xid.Sequence

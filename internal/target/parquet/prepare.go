@@ -45,7 +45,8 @@ func (t *Target) prepare(ctx context.Context, start reconcile.Start, tables []*c
 	return t.commit(ctx)
 }
 
-// reconcileCatalog brings the catalog in line with a start, in memory. It returns what is done about stale tables.
+// reconcileCatalog brings the catalog in line with a start, in memory. It returns what is done about stale
+// tables, and other warnings.
 func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table) (notes []string, err error) {
 	known := &t.manifest.Catalog
 	t.outcome = reconcile.Outcome{}
@@ -59,7 +60,7 @@ func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table)
 			return nil, reconcile.OtherCaptureError(name.Owner+"."+name.Table, "a place of its own")
 		}
 	}
-	var faults []error
+	faults, warnings := t.reviewTables(tables)
 	for _, table := range tables {
 		note, err := t.reconcileTable(&start, table, listed)
 		faults = append(faults, err)
@@ -70,6 +71,7 @@ func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table)
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
+	notes = append(notes, warnings...)
 	for _, note := range notes {
 		t.opts.Log.Warn(note)
 	}
@@ -92,6 +94,20 @@ func (t *Target) reconcileCatalog(start reconcile.Start, tables []*change.Table)
 	}
 	t.replay = reconcile.NewReplay(start, tables, replayUntil)
 	return notes, nil
+}
+
+// reviewTables finds the columns that the files would lack, and the slips in TextColumns.
+func (t *Target) reviewTables(tables []*change.Table) (faults []error, warnings []string) {
+	var entries reconcile.Unmatched
+	for _, name := range t.opts.TextColumns {
+		entries = append(entries, reconcile.Entry{Setting: "text-columns", Key: name, OfColumn: true})
+	}
+	t.unmatched = entries.Without(tables...)
+	faults, warnings = t.unmatched.Review(tables, func(table *change.Table) bool {
+		same, namesake := t.manifest.Catalog.Find(table.ID(), t.layouts.get(table).definition.Name)
+		return same == nil && namesake == nil
+	})
+	return append(faults, reconcile.RefuseUndecoded(tables...)), warnings
 }
 
 func (t *Target) reconcileTable(
@@ -152,6 +168,9 @@ func (t *Target) staleness(
 	case lostFiles != "":
 		return &reconcile.Stale{Cause: reconcile.Lost, Reason: lostFiles, Remedy: "Bring those files back"}, false
 	}
+	if stale := reconcile.LiftedCondition(table.Condition(), now.Condition); stale != nil {
+		return stale, true
+	}
 	if name := table.Shown(now); name != "" {
 		return reconcile.ShownColumn(name), true
 	}
@@ -165,8 +184,14 @@ func (t *Target) staleness(
 }
 
 // follow records what a transaction has done to the tables. That is news only if no record of it was written, as for DDL
-// before the start point.
-func (t *Target) follow(scn oracle.SCN, redefined []change.Redefinition) {
+// before the start point. It refuses a definition with which the files would lack a column or miss a setting.
+func (t *Target) follow(scn oracle.SCN, redefined []change.Redefinition) (err error) {
+	if err := reconcile.RefuseUndecodedAfterDDL(redefined); err != nil {
+		return err
+	}
+	if t.unmatched, err = t.unmatched.Follow(redefined); err != nil {
+		return err
+	}
 	t.replay.Follow(scn, redefined)
 	known := &t.manifest.Catalog
 	isAhead := func(table *catalog.Table) bool { return table != nil && table.DefinedAt >= scn }
@@ -189,6 +214,7 @@ func (t *Target) follow(scn oracle.SCN, redefined []change.Redefinition) {
 			table.DefinedAt, table.State = scn, ""
 		}
 	}
+	return nil
 }
 
 // endReplay compares the tables that were ahead of the start, once all commits below an SCN have come.

@@ -50,9 +50,6 @@ func (s *session) admit(ctx context.Context, definition *pgschema.Table, defined
 	} else {
 		s.opts.Log.Info("using an existing table in PostgreSQL", "table", name, "as", definition.Name, "has-rows", entry.HadRows)
 	}
-	if len(definition.LeftOut) > 0 {
-		s.opts.Log.Warn("columns are left out, since their types are not decoded", "table", name, "columns", definition.LeftOut)
-	}
 	return s.record(ctx, entry)
 }
 

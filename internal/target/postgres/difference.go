@@ -193,6 +193,9 @@ func (p *Plan) staleness(ctx context.Context, c *catalog, d *difference) (*recon
 	case t.ID != d.now.Source.ID():
 		return reconcile.ReplacedTable(), nil
 	}
+	if stale := reconcile.LiftedCondition(d.old.Source.Condition, d.now.Source.Condition); stale != nil {
+		return stale, nil
+	}
 	if hasRows, err := c.hasRows(ctx, d.existing.Name, "true"); err != nil || !hasRows {
 		return nil, err
 	}

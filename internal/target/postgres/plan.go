@@ -16,15 +16,16 @@ import (
 
 // Plan is what a run would do to a replica before its first row.
 type Plan struct {
-	// Server is the release, and Position that of the capture, which is zero if it is new.
-	Server   string
-	Position pgstate.Position
+	// Server is the release, and Position that of the capture, which is zero unless HasPosition.
+	Server      string
+	Position    pgstate.Position
+	HasPosition bool
 	// Statements create what is missing.
 	Statements []string
 	NewTables  int
 	// Changes say what is done to the tables that the replica has already.
 	Changes []string
-	// Faults would stop the run. Warnings tell of what may stop it later, or is not replicated.
+	// Faults would stop the run. Warnings tell of what may stop it later.
 	Faults   []error
 	Warnings []string
 	// Cautions are true of nearly every database, and so are only for a user who has asked for a check.
@@ -32,6 +33,8 @@ type Plan struct {
 
 	start   reconcile.Start
 	outcome reconcile.Outcome
+	// unmatched are the keys of the mapping that name nothing.
+	unmatched reconcile.Unmatched
 	// known are the source tables that the replica has, and arrivals those that are new to it.
 	known    map[change.TableID]bool
 	arrivals []*pgschema.Table
@@ -73,7 +76,7 @@ func (p *Plan) addState(ctx context.Context, c *catalog) (err error) {
 		_, err := c.schemaCreation(ctx, pgschema.OwnSchema)
 		return p.addFault(c, err)
 	}
-	if p.Position, _, err = pgstate.Read(ctx, c.conn, c.opts.Capture); err != nil {
+	if p.Position, p.HasPosition, err = pgstate.Read(ctx, c.conn, c.opts.Capture); err != nil {
 		return err
 	}
 	return c.readTables(ctx)
@@ -94,6 +97,9 @@ func (p *Plan) addFault(c *catalog, err error) error {
 func (p *Plan) addTables(ctx context.Context, c *catalog, tables []*change.Table) error {
 	p.known, c.vacated = map[change.TableID]bool{}, map[pgschema.Name]bool{}
 	defer func() { c.vacated = nil }()
+	if err := reconcile.RefuseUndecoded(tables...); err != nil {
+		p.Faults = append(p.Faults, err)
+	}
 	if err := p.addKnownTables(ctx, c, tables); err != nil {
 		return err
 	}
@@ -101,10 +107,9 @@ func (p *Plan) addTables(ctx context.Context, c *catalog, tables []*change.Table
 		p.Changes = append(p.Changes, fmt.Sprintf("%s is moved to another schema: %s was dropped, or renamed out of the filter, "+
 			"in redo that was not read", t.Name, t.Source))
 	}
-	for _, key := range c.opts.Mapping.Unused(tables) {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("the setting names or types has %s, which is no captured owner, "+
-			"table or column", key))
-	}
+	p.unmatched = c.opts.Mapping.Entries().Without(tables...)
+	slips, warnings := p.unmatched.Review(tables, func(source *change.Table) bool { return !p.known[source.ID()] })
+	p.Faults, p.Warnings = append(p.Faults, slips...), append(p.Warnings, warnings...)
 	return p.addArrivals(ctx, c, tables)
 }
 

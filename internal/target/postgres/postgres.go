@@ -58,7 +58,9 @@ func (o *Options) countConflicts(rows int) {
 }
 
 // Events are those that a replica's view must pass on.
-var Events = view.Events{DDL: true, Reshape: true, Truncate: true, Heartbeats: true, NoPartitionEvent: true, FillsDefaults: true}
+var Events = view.Events{
+	DDL: true, Reshape: true, Truncate: true, Heartbeats: true, NoPartitionEvent: true, FillsDefaults: true, HoldsRows: true,
+}
 
 // Target implements target.Target.
 type Target struct {
@@ -129,10 +131,11 @@ func (t *Target) open(ctx context.Context, saved target.Saved) (after message.Po
 	}
 	s := t.session
 	// A process whose state does not fit the replica must not put an end to one whose state does.
-	if s.position, _, err = pgstate.Read(ctx, s.conn, t.opts.Capture); err != nil {
+	stored, found, err := pgstate.Read(ctx, s.conn, t.opts.Capture)
+	if err != nil {
 		return after, err
 	}
-	if _, err = t.resumeAfter(saved, s.position); err != nil {
+	if err := t.CheckPosition(saved, stored, found); err != nil {
 		return after, err
 	}
 	if err := s.claim(ctx); err != nil {
@@ -197,8 +200,15 @@ func (t *Target) resumeAfter(saved target.Saved, stored pgstate.Position) (messa
 	return after, nil
 }
 
-// CheckPosition returns the error with which Open would refuse a replica at a position.
-func (t *Target) CheckPosition(saved target.Saved, stored pgstate.Position) error {
+// CheckPosition returns the error with which Open would refuse a replica at a position, or one in which none was found.
+func (t *Target) CheckPosition(saved target.Saved, stored pgstate.Position, found bool) error {
+	// The tables may have outlived the position, and would get every change again from an old checkpoint.
+	var last mark
+	if !found && json.Unmarshal(saved.Mark, &last) == nil && last.SCN != 0 {
+		return fmt.Errorf("PostgreSQL has no position of the capture %q in redoflow.position, "+
+			"and the state says that it was given the changes up to SCN %v\n"+
+			"Check the URL, or restore the database with its schema redoflow. %s", t.opts.Capture, last.SCN, t.startAfresh())
+	}
 	_, err := t.resumeAfter(saved, stored)
 	return err
 }

@@ -26,7 +26,7 @@ func (s *session) prepare(ctx context.Context, start reconcile.Start, tables []*
 		s.opts.Log.Warn(warning)
 	}
 	s.leaving, s.replay = p.leaving, reconcile.NewReplay(start, tables, p.replayUntil)
-	s.outcome = p.outcome
+	s.outcome, s.unmatched = p.outcome, p.unmatched
 	return s.carryOut(ctx, p)
 }
 

@@ -15,7 +15,23 @@ import (
 	"redoflow/internal/target/postgres/pgschema"
 	"redoflow/internal/target/postgres/pgstate"
 	"redoflow/internal/target/postgres/pgvalue"
+	"redoflow/internal/target/reconcile"
 )
+
+// followDDL takes the definitions that a transaction makes, unless the replica would then lack a column or miss a setting.
+func (s *session) followDDL(ctx context.Context, tx *transaction, isPast bool) (err error) {
+	if err := reconcile.RefuseUndecodedAfterDDL(tx.redefined); err != nil {
+		return err
+	}
+	if s.unmatched, err = s.unmatched.Follow(tx.redefined); err != nil {
+		return err
+	}
+	s.replay.Follow(tx.position.SCN, tx.redefined)
+	if isPast {
+		return s.redefinePast(ctx, tx)
+	}
+	return s.redefine(ctx, tx)
+}
 
 // redefinePast follows the DDL that lies between a checkpoint and the place where the replica goes on, for the tables
 // that have been given that checkpoint's definitions.

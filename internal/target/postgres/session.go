@@ -48,6 +48,8 @@ type session struct {
 	sourceSCN oracle.SCN
 
 	outcome reconcile.Outcome
+	// unmatched are the keys of the mapping that have named nothing so far.
+	unmatched reconcile.Unmatched
 	// leaving are the tables that have left the filter, until that is recorded.
 	leaving []*table
 	// replay is set while some tables are ahead of the stream's definitions.
@@ -106,14 +108,8 @@ func (s *session) write(ctx context.Context, b *batch) error {
 			err = s.truncate(ctx, o.table, o.copied)
 		case opStatement:
 			err = s.apply(ctx, s.byID[o.source.ID()], true)
-		case opRedefine:
-			tx := &b.transactions[o.index]
-			s.replay.Follow(tx.position.SCN, tx.redefined)
-			err = s.redefine(ctx, tx)
-		case opPastRedefine:
-			tx := &b.transactions[o.index]
-			s.replay.Follow(tx.position.SCN, tx.redefined)
-			err = s.redefinePast(ctx, tx)
+		case opRedefine, opPastRedefine:
+			err = s.followDDL(ctx, &b.transactions[o.index], o.kind == opPastRedefine)
 		}
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"redoflow/internal/change"
+	"redoflow/internal/filter"
 	"redoflow/internal/oracle"
 )
 
@@ -127,6 +128,15 @@ func ReplacedTable() *Stale {
 func ShownColumn(name string) *Stale {
 	return &Stale{Remedy: "Hide the column again",
 		Reason: "column " + name + " is no longer masked or dropped, and the rows at the target lack its values"}
+}
+
+// LiftedCondition returns the Stale of a table that was fed under a condition which it no longer has, or else nil.
+func LiftedCondition(old, now string) *Stale {
+	if !filter.IsLifted(old, now) {
+		return nil
+	}
+	return &Stale{Remedy: "Give it that condition again",
+		Reason: "its condition " + old + " has been removed or changed, and the target lacks the changes that it left out"}
 }
 
 // DoubtfulRename returns the Stale of a table that has lost one column and gained another, unseen.

@@ -101,6 +101,8 @@ type Definition struct {
 	Key            []int             `json:"key,omitempty"`
 	IndexOrganized bool              `json:"index-organized,omitempty"`
 	Dropped        reconcile.Dropped `json:"dropped,omitempty"`
+	// Condition is the one under which the table is fed.
+	Condition string `json:"condition,omitempty"`
 }
 
 // Column is a source column in one version.
@@ -166,6 +168,9 @@ func (t *Table) ID() change.TableID { return change.TableID{Container: t.Contain
 
 // Name returns the table's present or last name.
 func (t *Table) Name() Name { return t.present().Name }
+
+// Condition returns the one under which the table was last fed.
+func (t *Table) Condition() string { return t.present().Condition }
 
 // Find returns the table that has an identity, and the table that has a name. Each can be nil.
 func (c *Catalog) Find(id change.TableID, name Name) (same, namesake *Table) {
@@ -233,7 +238,7 @@ func (c *Catalog) Define(id change.TableID, definition *Definition, since oracle
 		version.Since = since
 		table.Versions = append(table.Versions, version)
 	}
-	table.present().Dropped = definition.Dropped
+	table.present().Dropped, table.present().Condition = definition.Dropped, definition.Condition
 	return table, table.present()
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"redoflow/internal/change"
+	"redoflow/internal/target/reconcile"
 )
 
 // OwnSchema holds redoflow's own tables. The schemas of dropped tables have names that begin with it.
@@ -104,21 +105,13 @@ func (m *Mapping) columnName(t *change.Table, column string) string {
 	return name
 }
 
-// Unused returns the keys of the mapping that name nothing in the tables.
-func (m *Mapping) Unused(tables []*change.Table) []string {
-	unused := map[string]bool{}
-	for _, exceptions := range []map[string]string{m.Names, m.Types} {
-		for key := range exceptions {
-			unused[key] = true
-		}
+// Entries returns the keys of the mapping.
+func (m *Mapping) Entries() (entries reconcile.Unmatched) {
+	for _, key := range slices.Sorted(maps.Keys(m.Names)) {
+		entries = append(entries, reconcile.Entry{Setting: "names", Key: key})
 	}
-	for i := 0; i < len(tables) && len(unused) > 0; i++ {
-		t := tables[i]
-		delete(unused, t.Database.Qualify(t.Owner))
-		delete(unused, t.FullName())
-		for c := range t.Columns {
-			delete(unused, t.FullName()+"."+t.Columns[c].Name)
-		}
+	for _, key := range slices.Sorted(maps.Keys(m.Types)) {
+		entries = append(entries, reconcile.Entry{Setting: "types", Key: key, OfColumn: true})
 	}
-	return slices.Sorted(maps.Keys(unused))
+	return entries
 }

@@ -18,6 +18,8 @@ type shape struct {
 	Key     []int             `json:"key,omitempty"`
 	Mask    string            `json:"mask,omitempty"`
 	Dropped reconcile.Dropped `json:"dropped,omitempty"`
+	// Condition is the one under which the table is fed.
+	Condition string `json:"condition,omitempty"`
 }
 
 type shapeColumn struct {
@@ -48,6 +50,7 @@ func sourceTypeOf(c *change.Column) sourceType {
 // Shape returns the definition as JSON. Two are equal just if the table needs no change.
 func (t *Table) Shape() string {
 	s := shape{Owner: t.Source.Owner, Table: t.Source.Name, Key: t.Key, Mask: t.Source.Mask, Dropped: t.dropped}
+	s.Condition = t.Source.Condition
 	for _, c := range t.Columns {
 		s.Columns = append(s.Columns, shapeColumn{c.Name, c.Source.Name, c.Source.Internal, c.Source.Nullable, sourceTypeOf(c.Source)})
 	}
@@ -64,7 +67,8 @@ func ParseShape(text string) (*Table, error) {
 	if slices.ContainsFunc(s.Key, func(i int) bool { return i < 0 || i >= len(s.Columns) }) {
 		return nil, errors.New("its key names no column")
 	}
-	t := &Table{Source: &change.Table{Owner: s.Owner, Name: s.Table, Mask: s.Mask}, Key: s.Key, dropped: s.Dropped}
+	t := &Table{Key: s.Key, dropped: s.Dropped}
+	t.Source = &change.Table{Owner: s.Owner, Name: s.Table, Mask: s.Mask, Condition: s.Condition}
 	for i, c := range s.Columns {
 		source := &change.Column{Masked: c.Masked, Column: tabledef.Column{
 			Name: c.Source, Internal: c.Internal, Nullable: c.Nullable, Type: c.Type, Length: c.Length, Precision: c.Precision,

@@ -22,8 +22,6 @@ type Table struct {
 	Key []int
 	// Identity indexes the Columns by which a row is found: the Key, or else all but LOBs and LONGs.
 	Identity []int
-	// LeftOut names the users' columns whose types are not decoded.
-	LeftOut []string
 
 	dropped reconcile.Dropped
 }
@@ -72,11 +70,8 @@ func (m *Mapping) addColumns(t *Table) error {
 	sourceOf := map[string]string{}
 	for i := range t.Source.Columns {
 		source := &t.Source.Columns[i]
-		if !source.IsUsers() || source.Unused {
-			continue
-		}
-		if !source.Type.Decoded() && !source.Masked {
-			t.LeftOut = append(t.LeftOut, source.Name)
+		// Those who take rows refuse a table with an undecoded column; see reconcile.RefuseUndecoded.
+		if !source.IsUsers() || source.Unused || !source.Type.Decoded() && !source.Masked {
 			continue
 		}
 		c := Column{Source: source, Index: i, Name: m.columnName(t.Source, source.Name), Type: defaultType(source)}
@@ -168,12 +163,9 @@ func (t *Table) CreateStatement() string {
 	return "CREATE TABLE " + t.Name.SQL() + " (\n    " + strings.Join(lines, ",\n    ") + "\n)"
 }
 
-// Warnings tells of the columns that are left out, and of those whose type alone shows that they can hold
-// what PostgreSQL does not keep. cutsNanoseconds says that the user has accepted the loss of such digits.
+// Warnings tells of the columns whose type alone shows that they can hold what PostgreSQL does not keep.
+// cutsNanoseconds says that the user has accepted the loss of such digits.
 func (t *Table) Warnings(cutsNanoseconds bool) (warnings []string) {
-	for _, name := range t.LeftOut {
-		warnings = append(warnings, fmt.Sprintf("column %s is left out, since its type is not decoded", name))
-	}
 	for _, c := range t.Columns {
 		hasFraction := c.Type.Scale == Microseconds && c.Type.Kind != Numeric
 		if hasFraction && c.Source.Scale > Microseconds && !cutsNanoseconds {
