@@ -34,7 +34,7 @@ func (d *Dictionary) Findings() []Finding {
 	var findings []Finding
 	if !d.followsDDL() {
 		findings = append(findings, Finding{FindingDictionary, false,
-			"the dictionary does not describe SYS.OBJ$, SYS.TAB$ and SYS.COL$, so DDL cannot be followed", exportAgain})
+			"the dictionary does not describe SYS.OBJ$, SYS.TAB$ and SYS.COL$, so DDL cannot be followed, and stops the run", exportAgain})
 	}
 	captured := d.captured()
 	for _, names := range d.rows.former[d.rows.cols.key] {
@@ -66,6 +66,9 @@ func (d *Dictionary) Findings() []Finding {
 	}
 	return findings
 }
+
+// MissesDDL reports whether the dictionary has users, and would not learn of DDL on their tables.
+func (d *Dictionary) MissesDDL() bool { return len(d.rows.users.groups) > 0 && !d.followsDDL() }
 
 func (d *Dictionary) followsDDL() bool {
 	described := 0

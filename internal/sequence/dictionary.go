@@ -88,6 +88,9 @@ func (s *Sequencer) applyDictionary(c *Commit, it *op.Item) error {
 				s.input.Where(it.Offset), err, c.SCN, t.XID)
 		}
 	}
+	if err := s.refuseUnfollowedDDL(c, it); err != nil {
+		return err
+	}
 	s.resolveRefs(t, effects)
 	for _, changed := range effects.Tables {
 		if changed.Reshaped {
@@ -97,8 +100,29 @@ func (s *Sequencer) applyDictionary(c *Commit, it *op.Item) error {
 	return s.newSegments(c, effects)
 }
 
+// Oracle's numbers for the statements that, beside ALTER TABLE, give a table its name and columns.
+const (
+	commandCreateTable = 1
+	commandRename      = 28
+)
+
+// refuseUnfollowedDDL stops at a statement that may change what is captured, if the dictionary cannot learn its effect.
+func (s *Sequencer) refuseUnfollowedDDL(c *Commit, it *op.Item) error {
+	t := c.Txn
+	definesTable := func(ref txn.Ref) bool {
+		altersTable := ref.Command == change.CommandAlterTable || ref.Command == commandRename
+		return ref.Statement && (ref.Command == commandCreateTable || altersTable && ref.Table != nil && ref.Table.Captured)
+	}
+	if !s.missesDDL || c.SCN <= s.dict.SCN() || s.skips(t) || !slices.ContainsFunc(t.Refs, definesTable) {
+		return nil
+	}
+	return fmt.Errorf("%s: transaction %v creates or alters a table, which cannot be followed: "+
+		"the dictionary does not describe SYS.OBJ$, SYS.TAB$ and SYS.COL$\n"+
+		"Go on from a new dictionary, exported after SCN %v. Only if it changed no captured table, add it to skip-xid instead",
+		s.input.Where(it.Offset), t.XID, c.SCN)
+}
+
 func (s *Sequencer) resolveRefs(t *txn.Txn, effects dict.Effects) {
-	const commandCreateTable = 1
 	created := slices.IndexFunc(effects.Tables, func(c dict.TableChange) bool { return c.Old == nil })
 	for i := range t.Refs {
 		ref := &t.Refs[i]

@@ -52,7 +52,8 @@ func NewGroup(policy Policy, containers []Container, store *txn.Store, out Outpu
 	for i, c := range containers {
 		g.sequencers = append(g.sequencers, &Sequencer{
 			group: g, index: i, policy: policy, container: c.ID, startSCN: c.StartSCN, dict: c.Dictionary,
-			store: store, out: out, log: log,
+			missesDDL: !policy.Schemaless && c.Dictionary.MissesDDL(),
+			store:     store, out: out, log: log,
 			open: openTable{all: map[slot]*txn.Txn{}}, orphans: map[orphanKey]*txn.Txn{}, claims: map[orphanKey]*txn.Txn{},
 			loading: map[*txn.Txn]struct{}{},
 		})

@@ -101,12 +101,13 @@ type Sequencer struct {
 	index     int
 	container uint16
 
-	policy   Policy
-	startSCN oracle.SCN // only later commits are delivered
-	store    *txn.Store
-	dict     *dict.Dictionary
-	out      Output // nil in a Group that only reads older logs
-	log      *slog.Logger
+	policy    Policy
+	startSCN  oracle.SCN // only later commits are delivered
+	store     *txn.Store
+	dict      *dict.Dictionary
+	missesDDL bool   // the dictionary has tables, and cannot follow what happens to them
+	out       Output // nil in a Group that only reads older logs
+	log       *slog.Logger
 
 	open openTable
 	// orphans keeps the LOB pages and loaded blocks that name no transaction, until one claims them.
