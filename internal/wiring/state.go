@@ -26,7 +26,7 @@ func OpenState(ctx context.Context, cfg *config.Config, fsys vfs.FS, log *slog.L
 		store, err := checkpoint.Open(folder, keep, log)
 		return State{Store: store}, err
 	}
-	setup := TargetSetup{Config: cfg, Target: firstKafkaTarget(cfg), Log: log}
+	setup := TargetSetup{Config: cfg, Target: firstKafkaTarget(cfg), FS: fsys, Log: log}
 	files, err := kafka.OpenStateStore(ctx, setup.KafkaOptions(), folder.Local())
 	if err != nil {
 		return State{}, err

@@ -3,6 +3,7 @@ package wiring
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 
 	"redoflow/internal/config"
 	"redoflow/internal/format/debezium/envelope"
@@ -52,6 +53,7 @@ func (s TargetSetup) KafkaOptions() kafka.Options {
 		Delivery: kafka.Delivery(w.Delivery), CommitInterval: w.CommitInterval, MaxMessage: int(w.MaxMessage.Bytes()),
 		StopTimeout: s.Config.State.StopTimeout, UnorderedTruncates: w.Truncates == config.TruncatesUnordered,
 		OrderedTopic: w.NeedsOrderedTopic(),
+		FS:           s.FS, Journal: filepath.Join(s.Config.State.Path, s.Config.StateName(s.Target)+"-kafka.json"),
 	}
 	o.Properties, _ = property.Parse(w.PlainProperties()) // checked when the file was loaded
 	if s.holdsState() {

@@ -65,15 +65,17 @@ func CheckState(ctx context.Context, o Options, saved target.Saved) error {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if findTopic(ctx, client, l.stateTopic) != nil {
-		return nil // there is none yet, or Check reports the fault
+	s := newSink(l)
+	s.mark, s.numbering = restoreMark(saved), saved.Numbering
+	if err := findTopic(ctx, client, l.stateTopic); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return s.checkLostPosition(saved)
+	} else if err != nil {
+		return nil // Check reports the fault
 	}
 	l.ownerOffset = math.MaxInt64 // so that no process's claim ends the reading
 	if err := l.catchUp(ctx, true); err != nil {
 		return withRemedy(err)
 	}
-	s := newSink(l)
-	s.mark, s.numbering = restoreMark(saved), saved.Numbering
 	return s.checkPositions(saved, true)
 }
 

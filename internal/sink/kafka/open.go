@@ -90,7 +90,7 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 	missing := stored.Version == 0 && first
 	switch {
 	case missing && saved.Position != (message.Position{}):
-		s.Log.Warn("Kafka holds no position for this state, so messages sent after its last checkpoint, if any, are sent again",
+		s.Log.Warn("Kafka holds no position for this state, so the run goes on from its last checkpoint",
 			"state-topic", s.stateTopic, "checkpoint", saved.Position)
 	case missing && saved.Begin != nil && latest.Version != 0:
 		s.Log.Warn("beginning a new stream at start-scn, beside that of an earlier state folder",
@@ -106,7 +106,11 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 		// Runs that delivered at least once have left it behind, and the next Mark must not pass it.
 		return saved.Position, s.out.commit(ctx, s.positionRecord(saved.Position))
 	}
-	return later(saved.Position, stored.Position), nil
+	if stored.Version == 0 {
+		return saved.Position, nil
+	}
+	// A journal that a kill has left must not outlast this run's clean stop, even if that commits nothing.
+	return later(saved.Position, stored.Position), s.noteDelivering()
 }
 
 // checkPositions refuses a state that does not go with the positions in Kafka.
@@ -122,6 +126,8 @@ func (s *Sink) checkPositions(saved target.Saved, first bool) error {
 		return s.holeError(latest, saved.Position)
 	case hasOnlyOtherStreams && saved.Position == (message.Position{}) && saved.Begin != nil:
 		return s.checkNewStream(latest)
+	case stored.Version == 0 && first:
+		return s.checkLostPosition(saved)
 	}
 	return nil
 }

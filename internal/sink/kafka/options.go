@@ -23,6 +23,7 @@ import (
 
 	"redoflow/internal/oracle"
 	"redoflow/internal/sink/kafka/property"
+	"redoflow/internal/vfs"
 )
 
 // Delivery is a guarantee. Any value but AtLeastOnce means ExactlyOnce.
@@ -62,7 +63,10 @@ type Options struct {
 	StartSCN oracle.SCN
 	// StopTimeout is how long a StateStore goes on working once the process is told to stop.
 	StopTimeout time.Duration
-	Log         *slog.Logger
+	// Journal is the path of the sink's file in FS. Without one, a lost state topic is not noticed.
+	Journal string
+	FS      vfs.FS
+	Log     *slog.Logger
 }
 
 // TopicSpec describes a topic to create. A count of -1 takes the broker's default.

@@ -36,6 +36,7 @@ type Sink struct {
 	written, durable message.Position
 	lastChunk        uint32
 	committed        time.Time
+	delivering       bool // as the journal says
 	session
 }
 
@@ -196,7 +197,10 @@ func (s *Sink) commit(ctx context.Context) error {
 	s.durable = s.written
 	s.committed = time.Now()
 	s.began, s.filledQueue = time.Time{}, time.Time{}
-	return nil
+	if !s.out.transactional {
+		return nil
+	}
+	return s.noteDelivering()
 }
 
 // handleFailure turns a failure that a retry may mend into a Rewind.
@@ -275,7 +279,7 @@ func (s *Sink) Close() error {
 		_ = s.commit(ctx) // the next run sends it otherwise
 	}
 	s.disconnect()
-	return nil
+	return s.noteEnd()
 }
 
 func (s *Sink) disconnect() {

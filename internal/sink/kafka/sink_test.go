@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +22,7 @@ import (
 	"redoflow/internal/sink/kafka/property"
 	"redoflow/internal/sink/sinktest"
 	"redoflow/internal/target"
+	"redoflow/internal/vfs"
 )
 
 func TestContract(t *testing.T) {
@@ -141,6 +144,36 @@ func TestLostStateFolderStopsTheRun(t *testing.T) {
 	f.check(f.deliver(s, messages...))
 	if s, _ = f.open(saved); s.Durable() != messages[1].Position {
 		t.Errorf("the first state resumes after %v, want %v", s.Durable(), messages[1].Position)
+	}
+}
+
+func TestLostStateTopicStopsOnlyARunThatWouldRepeat(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Start(t))
+	f.FS, f.Journal = vfs.OS, filepath.Join(t.TempDir(), "DB-kafka.json")
+	messages := transactions(2, 2)
+	s, saved := f.open(target.Saved{})
+	f.check(f.deliver(s, messages...))
+	isRefused := func() {
+		t.Helper()
+		f.StateTopic = kafkatest.Name()
+		f.refuses(CheckState(f.ctx, f.Options, saved), "delivered twice", f.Journal)
+		_, err := f.sink().Open(f.ctx, saved)
+		f.refuses(err, "delivered twice", f.Journal)
+		f.refuses(CheckState(f.ctx, f.Options, saved), "delivered twice")
+	}
+	isRefused() // as after a kill
+	f.check(s.Close())
+	isRefused() // as after an error, which leaves no last checkpoint
+
+	atEnd := saved
+	atEnd.Position = messages[len(messages)-1].Position
+	f.check(CheckState(f.ctx, f.Options, atEnd))
+	f.open(atEnd)
+
+	f.check(os.Remove(f.Journal))
+	if s, _ = f.open(saved); s.Durable() != saved.Position {
+		t.Errorf("without the journal it resumes after %v, want %v", s.Durable(), saved.Position)
 	}
 }
 
