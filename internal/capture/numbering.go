@@ -22,16 +22,23 @@ import (
 func (r *run) numbering(index int) target.Numbering {
 	cfg := r.cfg
 	t := &cfg.Targets[index]
+	numbering := r.numberingIn(r.state.Store, t)
+	numbering.FirstRelease = sync.OnceValue(func() string {
+		if t.FirstReleaseDigest == "" || r.firstReleaseSentMore(cfg, t) {
+			return ""
+		}
+		return t.FirstReleaseDigest
+	})
+	return numbering
+}
+
+// numberingIn is numbering without a look at the dictionary, so it takes the first release to have sent no more.
+func (r *run) numberingIn(state snapshot.SealedReader, t *config.Target) target.Numbering {
 	return target.Numbering{
-		Digest:        numberingDigest(cfg, t, r.unsent),
-		ReplaysChunks: snapshot.HasChunks(r.state.Store),
-		Spelling:      digestOf(t.Format(), cfg.Rules(t)),
-		FirstRelease: sync.OnceValue(func() string {
-			if t.FirstReleaseDigest == "" || r.firstReleaseSentMore(cfg, t) {
-				return ""
-			}
-			return t.FirstReleaseDigest
-		}),
+		Digest:        numberingDigest(r.cfg, t, r.unsent),
+		ReplaysChunks: snapshot.HasChunks(state),
+		Spelling:      digestOf(t.Format(), r.cfg.Rules(t)),
+		FirstRelease:  func() string { return t.FirstReleaseDigest },
 	}
 }
 

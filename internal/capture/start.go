@@ -202,6 +202,7 @@ func (r *run) savedIn(checkpoints []*checkpoint.Checkpoint, t *runTarget) (saved
 		saved.Started = true
 		saved.FirstSCN = max(c.FirstSCN, part.JoinedSCN)
 		saved.Position, saved.Mark = part.Position, part.Mark
+		saved.Provisional, saved.SkippedSCN = c.Provisional, c.Skipped
 	}
 	if !saved.Started {
 		saved.Begin = r.beginAt

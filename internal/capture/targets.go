@@ -129,7 +129,7 @@ var errHasOutput = errors.New("the target is new to this capture, yet it holds t
 type Forecast struct {
 	// From is the checkpoint whose logs it would need: the newest that has every target. It is nil for a first run.
 	From *checkpoint.Checkpoint
-	// Saved has what each target's Open would be given, without Checkpoints and Numbering. Its Begin must not be called.
+	// Saved has what each target's Open would be given, without Checkpoints. Its Begin must not be called.
 	Saved []target.Saved
 }
 
@@ -151,8 +151,12 @@ func Foresee(cfg *config.Config, folder checkpoint.Folder, saved []*checkpoint.C
 		handover, _ = wiring.Handover(cfg) // its fault is reported where the start is worked out
 	}
 	var wanted []target.Start
-	for _, t := range r.targets {
+	if unsent, _ := unsentRecord.Get(folder.Local(), unsentName, unsentName); unsent != nil { // its fault stops the run itself
+		r.unsent = *unsent
+	}
+	for i, t := range r.targets {
 		known := r.savedIn(saved, t)
+		known.Numbering = r.numberingIn(folder, &cfg.Targets[i])
 		known.Started = known.Started || handover != nil
 		f.Saved, wanted = append(f.Saved, known), append(wanted, target.Start{After: known.Position})
 	}

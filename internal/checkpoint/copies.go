@@ -120,8 +120,13 @@ func (s *Store) DropOldest(count int) error {
 func (s *Store) PutSealed(name string, value any) error { return s.putSealed(name, value) }
 
 // GetSealed reads what PutSealed has stored.
-func (s *Store) GetSealed(name string, value any) error {
-	text, err := statestore.ReadAll(s.Files, name)
+func (s *Store) GetSealed(name string, value any) error { return getSealed(s.Files, name, value) }
+
+// GetSealed is that of Store for a folder that is only looked at.
+func (f Folder) GetSealed(name string, value any) error { return getSealed(f.Local(), name, value) }
+
+func getSealed(from statestore.Reader, name string, value any) error {
+	text, err := statestore.ReadAll(from, name)
 	if err != nil {
 		return err
 	}

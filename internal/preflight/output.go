@@ -104,8 +104,17 @@ func (c *checker) checkFileJournal(s *Step, setup wiring.TargetSetup, index int)
 		return // other findings report a wrong output or state
 	}
 	saved := c.saved[index]
-	if saved.Started || saved.Joining || c.cfg.State.Type != config.StateKafka { // there the run gets its checkpoints from the topic
-		s.fail(files.CheckState(saved), "")
+	if !saved.Started && !saved.Joining && c.cfg.State.Type == config.StateKafka {
+		return // the run gets its checkpoints from the topic
+	}
+	err = files.CheckState(saved)
+	isRunning := errors.As(vfs.CheckLock(c.folder().LockPath()), new(*vfs.LockedError))
+	if isRunning && errors.Is(err, file.ErrUnfinished) || s.fail(err, "") || isRunning {
+		return
+	}
+	if doubt := files.Doubt(saved); doubt != nil {
+		message, remedy, _ := strings.Cut(doubt.Error(), "\n")
+		s.add(false, message, remedy)
 	}
 }
 

@@ -135,14 +135,19 @@ func openJournal(state *checkpoint.Store, from *checkpoint.Checkpoint) (*journal
 	})...)
 }
 
+// SealedReader is a checkpoint.Store or a checkpoint.Folder.
+type SealedReader interface {
+	GetSealed(name string, value any) error
+}
+
 // peekAtJournal returns the journal before a run opens it. The run reports one that cannot be read.
-func peekAtJournal(state *checkpoint.Store) (content journalContent) {
+func peekAtJournal(state SealedReader) (content journalContent) {
 	_ = state.GetSealed(journalName, &content)
 	return content
 }
 
 // HasChunks reports whether a state has chunks that a run may replay.
-func HasChunks(state *checkpoint.Store) bool {
+func HasChunks(state SealedReader) bool {
 	return slices.ContainsFunc(peekAtJournal(state).Entries, func(e *entry) bool { return e != nil && e.Chunk != nil })
 }
 

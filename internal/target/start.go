@@ -22,6 +22,10 @@ type Saved struct {
 	// Position is that of the last message before the newest checkpoint; Mark was given there.
 	Position message.Position
 	Mark     json.RawMessage
+	// Provisional says that a first start is tried again, and may begin elsewhere than it did.
+	Provisional bool
+	// SkippedSCN is the SCN up to which capture has gone past lost redo, or 0. No earlier commit will come.
+	SkippedSCN oracle.SCN
 	// Oldest is the Position of the oldest checkpoint kept. Open must not ask for anything earlier.
 	Oldest message.Position
 	// Checkpoints are those that a run can start from, oldest first.

@@ -166,24 +166,18 @@ func (o *output) replayFrames(data []byte) (int, error) {
 	return same, nil
 }
 
-// lastLineInFrames returns the offset after the last frame from floor on that ends a line, and the first bytes of that line.
-func (o *output) lastLineInFrames(floor int64) (end int64, start []byte, err error) {
+// endOfLastLineInFrames returns the offset after the last frame from floor on that ends a line.
+func (o *output) endOfLastLineInFrames(floor int64) (end int64, err error) {
 	end = floor
-	var open []byte // the first bytes of a line that has not ended
 	_, err = o.eachFrame(floor, func(content []byte, frameEnd int64) {
-		body, endsLine := bytes.CutSuffix(content, []byte("\n"))
-		if newline := bytes.LastIndexByte(body, '\n'); newline >= 0 {
-			open, body = nil, body[newline+1:]
-		}
-		open = append(open, body[:min(len(body), headerBytes-len(open))]...)
-		if endsLine {
-			end, start, open = frameEnd, open, nil
+		if bytes.HasSuffix(content, []byte("\n")) {
+			end = frameEnd
 		}
 	})
 	if errors.Is(err, frames.ErrNoFrame) {
 		err = o.refuseEnd()
 	}
-	return end, start, err
+	return end, err
 }
 
 // lastFrame returns the content of the frame that the file ends with.

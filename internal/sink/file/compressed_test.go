@@ -127,16 +127,13 @@ func TestOtherSettingsKeepTheWholeLinesOfACompressedFile(t *testing.T) {
 		last := first + 20
 		r.pipeline.Numbering.Digest = "old"
 		r.must(r.run(stream[:first]))
-		left := codec.Append(nil, []byte(lines(stream[first:last+1])+`{"unfinished`))
+		r.killAfter(stream[:last])
+		left := codec.Append(nil, []byte(lines(stream[last:last+2])+`{"unfinished`))
 		r.write("o", os.O_APPEND, string(left)+string(left[:20]))
 
-		respelled := slices.Clone(stream)
-		for i := range respelled {
-			respelled[i].Body = bytes.Replace(respelled[i].Body, []byte("data"), []byte("more"), 1)
-		}
-		r.pipeline.Numbering.Digest = "new"
-		r.must(r.run(respelled))
-		r.expect(r.read("o"), lines(stream[:last+1])+lines(respelled[last+1-int(stream[last].Position.Index):]), "one SCN")
+		r.pipeline.Numbering.Spelling = "masked"
+		r.must(r.run(respell(stream)))
+		r.expect(r.read("o"), lines(stream[:last+2])+lines(respell(stream)[last+2:]), "")
 	})
 }
 

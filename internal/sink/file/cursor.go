@@ -11,6 +11,7 @@ import (
 
 	"redoflow/internal/message"
 	"redoflow/internal/sink"
+	"redoflow/internal/statestore"
 	"redoflow/internal/target"
 	"redoflow/internal/vfs"
 )
@@ -33,12 +34,50 @@ type cursor struct {
 	Tail uint32 `json:"tail-crc"`
 	// Compression is the kind that File has, or empty.
 	Compression string `json:"compression,omitempty"`
+	// Pass counts the messages that follow After and are in the output already, before Offset.
+	Pass int `json:"pass,omitempty"`
+	// Earlier, if set, has the settings with which the bytes past Offset were written, in place of the cursor's own.
+	Earlier *settings `json:"earlier,omitempty"`
+	// Head is set once a file in which Offset is 0 has had its first messages. It is then recognised by that.
+	Head *landmark `json:"head,omitempty"`
+	// End is the position of the last message in the output. Only the journal of a run that has ended in order has it.
+	End *message.Position `json:"end,omitempty"`
+	// Latest is the last in order of the names that the output has had. A later file has been written with a newer state.
+	Latest string `json:"latest,omitempty"`
+	// Reset is the user's consent to repeats. It holds until the output grows again.
+	Reset bool `json:"reset,omitempty"`
+}
+
+// landmark is an offset with the checksum of the last bytes before it.
+type landmark struct {
+	Offset int64  `json:"offset"`
+	Tail   uint32 `json:"tail-crc"`
 }
 
 // startFile puts the cursor at the start of a file.
 func (c *cursor) startFile(name string) {
 	c.File = name
 	c.place, c.Tail = place{}, 0
+	c.Earlier, c.Head = nil, nil
+}
+
+// hasContent reports whether something is known to have been written to the cursor's file.
+func (c *cursor) hasContent() bool { return c.place != (place{}) || c.Head != nil }
+
+// isEndOfOutput reports whether a run has ended with nothing written past the cursor.
+func (c *cursor) isEndOfOutput() bool { return c.End != nil && *c.End == c.After }
+
+// isFirstReleases reports whether the first release stored the cursor. That kept no Head, End or Latest.
+func (c *cursor) isFirstReleases() bool { return c.Spelling == "" }
+
+// recognises reports whether a file that is not empty is the one that the cursor was taken in, as far as that can be told.
+func (c *cursor) recognises(o *output) (bool, error) {
+	known := landmark{c.Offset, c.Tail}
+	if c.Offset == 0 && c.Head != nil {
+		known = *c.Head
+	}
+	sum, err := o.tailSum(known.Offset)
+	return o.size >= known.Offset && sum == known.Tail, err
 }
 
 // resetWord, as the journal's whole content, is the user's consent to go on without the journal.
@@ -66,7 +105,7 @@ func (s *Sink) findCursor(saved target.Saved) (found cursor, journalInOrder bool
 		}
 	}
 	if s.journalIsReset() {
-		s.opts.Log.Warn("the journal has been reset, so messages may repeat", "journal", s.opts.Journal, "after", marked.After)
+		marked.Reset = true
 		return *marked, false, nil
 	}
 	journal, err := cursors.Load(s.opts.FS, s.opts.Journal)
@@ -135,8 +174,64 @@ func (c *cursor) checkCompression(path string, size int64, now string) error {
 
 // saveJournal makes the cursor durable before anything is written at it.
 func (s *Sink) saveJournal() error {
+	if s.pattern.rotation != never && compareNames(s.at.File, s.at.Latest) > 0 {
+		s.at.Latest = s.at.File
+	}
+	s.stored = s.at
+	return s.saveStored()
+}
+
+func (s *Sink) saveStored() error {
 	s.at.Moves++
-	return cursors.Save(s.opts.FS, s.opts.Journal, s.at)
+	s.stored.Moves = s.at.Moves
+	if err := cursors.Save(s.opts.FS, s.opts.Journal, s.stored); err != nil {
+		return journalError{statestore.Folder{Dir: filepath.Dir(s.opts.Journal)}.WriteError(err)}
+	}
+	return nil
+}
+
+// journalError is a fault of the state folder, and not of the output. It has its own remedy.
+type journalError struct{ error }
+
+func (e journalError) Unwrap() error { return e.error }
+
+// recordGrowth brings the journal up to date after the first new messages in a file. It leaves the journal's position
+// where it is, so that a restart compares those messages too.
+func (s *Sink) recordGrowth() error {
+	if s.stored.hasContent() && s.stored.Earlier == nil && !s.stored.Reset {
+		return nil
+	}
+	if err := s.sync(); err != nil {
+		return err
+	}
+	if !s.stored.hasContent() {
+		head := landmark{Offset: cmp.Or(s.at.Offset, s.out.size)}
+		var err error
+		if head.Tail, err = s.out.tailSum(head.Offset); err != nil {
+			return err
+		}
+		s.stored.Head = &head
+	}
+	s.at.Earlier, s.at.Reset = nil, false
+	s.stored.Earlier, s.stored.Reset = nil, false
+	return s.saveStored()
+}
+
+// recordEnd stores where the output ends, so that the next run can do without the file.
+func (s *Sink) recordEnd() error {
+	if s.failure != nil || s.out == nil || s.out.replaying() || s.out.place != s.at.place {
+		return nil
+	}
+	if s.at.Pass > 0 && s.at.After != s.stored.After { // End cannot say what is left to pass
+		return nil
+	}
+	return s.guard(func() error {
+		if err := s.sync(); err != nil {
+			return err
+		}
+		s.stored.End = new(s.at.After)
+		return s.saveStored()
+	})
 }
 
 // tailSum returns the checksum by which the bytes before offset are recognised.

@@ -88,7 +88,67 @@ func (e *earlierOutput) checkReaches(delivered oracle.SCN) error {
 		e.path, holds, delivered)
 }
 
-// checkReplacement is checkReaches for a file that is not the one which the cursor was taken in.
+// checkNoLaterOutput refuses a cursor from an older copy of the state, if the output has since gone on in files
+// that will not be compared, and so would get their messages again.
+func (s *Sink) checkNoLaterOutput(found *start) error {
+	at := &found.cursor
+	if s.isInOutput(at) && !found.inPlace {
+		if err := s.checkReplacement(at); err != nil {
+			return err
+		}
+	}
+	isCompared := s.pattern.rotation == never || s.pattern.rotation == byNumber && found.inPlace
+	if isCompared || at.Reset || at.Pattern != filepath.Base(s.opts.Output) {
+		return nil
+	}
+	if at.File != "" {
+		if err := s.checkNoLaterSCN(at); err != nil {
+			return err
+		}
+	}
+	if at.isFirstReleases() { // or a cursor that no run has stored
+		return nil
+	}
+	later, err := s.laterFile(at.Latest)
+	if later == "" {
+		return err
+	}
+	files := "the output"
+	if at.Latest != "" {
+		files = "the files after " + filepath.Join(s.dir, at.Latest)
+	}
+	return fmt.Errorf("the state is an older copy: it does not know of %s, whose messages would be written again\n"+
+		"Restore the newest state. Or move %s away, to have the messages written anew. Or, to accept the repeats, %s",
+		filepath.Join(s.dir, later), files, s.resetRemedy())
+}
+
+// laterFile returns the newest of the output's files that follow a name and begin with a message, or "".
+func (s *Sink) laterFile(after string) (string, error) {
+	names, err := s.namesNewestFirst()
+	for _, name := range names {
+		if compareNames(name, after) <= 0 {
+			break
+		}
+		o, err := s.openToRead(filepath.Join(s.dir, name))
+		if err != nil {
+			return "", err
+		}
+		if o == nil {
+			continue
+		}
+		first, err := o.read(0, 1)
+		_ = o.file.Close() // it was only read
+		if err != nil {
+			return "", err
+		}
+		if s.opts.Binary || s.opts.Codec != nil || beginsMessage(first) {
+			return name, nil
+		}
+	}
+	return "", err
+}
+
+// checkReplacement refuses a file that has taken the place of the cursor's, unless its messages end where those did.
 func (s *Sink) checkReplacement(found *cursor) error {
 	path := filepath.Join(s.dir, found.File)
 	o, err := s.openToRead(path)
@@ -96,25 +156,21 @@ func (s *Sink) checkReplacement(found *cursor) error {
 		return err
 	}
 	defer o.file.Close()
-	if o.size < found.Offset {
-		return nil // checkNotCutShort has the say
-	}
-	if sum, err := o.tailSum(found.Offset); err != nil || sum == found.Tail {
-		return err
-	}
 	last, err := o.lastSCN()
-	if err != nil || last == 0 {
+	switch {
+	case err != nil:
 		return err
+	case !found.Reset && (s.opts.Binary || last > found.After.SCN):
+		return fmt.Errorf("%s is not the file that was left, and may have messages after %v, which would be written again. "+
+			"Either the state is an older copy, or the file was edited\n%s", path, found.After, s.olderStateRemedy())
+	case last == 0:
+		return nil
 	}
 	return (&earlierOutput{path, last}).checkReaches(found.After.SCN)
 }
 
-// checkNoLaterFile refuses a cursor from an older copy of the state, if the output has since gone on in files that are
-// named by time or sequence. Unlike numbered ones, those are not compared, and so would get their messages again.
-func (s *Sink) checkNoLaterFile(found *cursor) error {
-	if s.pattern.rotation != byTime && s.pattern.rotation != bySequence || s.journalIsReset() {
-		return nil
-	}
+// checkNoLaterSCN is checkNoLaterOutput by the SCNs in the files that follow the cursor's.
+func (s *Sink) checkNoLaterSCN(found *cursor) error {
 	names, err := s.namesNewestFirst()
 	if err != nil {
 		return err
@@ -181,9 +237,12 @@ func (s *Sink) namesNewestFirst() ([]string, error) {
 		_, numbered := p.number(name)
 		return !numbered
 	})
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) })
+	slices.SortFunc(names, func(a, b string) int { return compareNames(b, a) })
 	return names, err
 }
+
+// compareNames orders the names that a pattern gives, oldest first.
+func compareNames(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
 
 // openToRead returns nil for a file that is missing or empty.
 func (s *Sink) openToRead(path string) (*output, error) {

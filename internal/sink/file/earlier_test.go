@@ -70,17 +70,18 @@ func TestAnOlderStateBesideFilesThatAreNotNumbered(t *testing.T) {
 			messages = append(messages, m)
 		}
 	}
-	for _, name := range []string{"out%s", "out%t"} {
+	for i, name := range []string{"out%s", "out%t", "out%s", "out%t"} {
 		r := memRig(t, name)
+		if r.Binary = i >= 2; r.Binary {
+			messages = withoutPositions(messages)
+		}
 		r.must(r.run(messages[:len(messages)/3]))
 		checkpoints, journal, older := slices.Clone(r.pipeline.Checkpoints), r.read("../state/journal"), r.names()
 		r.must(r.run(messages))
 		r.must(r.run(messages))
 		r.pipeline.Checkpoints = checkpoints
 		r.write("../state/journal", os.O_TRUNC, string(journal))
-		if err := r.run(messages); !strings.Contains(fmt.Sprint(err), "the state is an older copy") {
-			t.Fatalf("%s: got %v", name, err)
-		}
+		r.refuses(messages, "the state is an older copy", true)
 		for _, later := range r.names()[len(older):] {
 			r.must(r.FS.Remove(filepath.Join(filepath.Dir(r.Output), later)))
 		}

@@ -7,7 +7,9 @@
 // The order that makes this safe:
 //   - a file is synced before a cursor that lies in it, or after it, is saved;
 //   - the journal names a file before that file is created, so a restart needs only the newest file
-//     and a consumer may remove all the others.
+//     and a consumer may remove all the others;
+//   - the journal says when a file has had its first messages, and where a run has ended, so a restart
+//     knows whether a file that was taken away may have held messages past the cursor.
 package file
 
 import (
@@ -74,19 +76,21 @@ type Sink struct {
 	spool   sink.Spool
 
 	// at is the cursor after the last whole message written. Its Tail is up to date only just after a sync.
-	at      cursor
+	at cursor
+	// stored is the cursor as it was last given to the journal or to a checkpoint.
+	stored  cursor
 	durable message.Position
-	// checkpointed is the position of the newest checkpoint at Open, and opened the one that Open returned.
-	checkpointed, opened message.Position
-	out                  *output // nil before the first file
-	failure              error   // ends all work until the next Open: a sync must never be tried twice
+	// saved is what Open was given, and opened the position that it returned.
+	saved   target.Saved
+	opened  message.Position
+	out     *output // nil before the first file
+	failure error   // ends all work until the next Open: a sync must never be tried twice
 
-	sequence       uint64         // in the name of the open file, under %s
-	earlier        settingsChange // of the run that left the open file
-	inherited      bool           // the open file is an earlier run's
-	stampSecond    int64          // when stamp was made
-	stamp          string         // the name that %t gives now
-	warnedOversize bool           // of a file that %t keeps open past MaxSize
+	sequence       uint64 // in the name of the open file, under %s
+	inherited      bool   // the open file is an earlier run's
+	stampSecond    int64  // when stamp was made
+	stamp          string // the name that %t gives now
+	warnedOversize bool   // of a file that %t keeps open past MaxSize
 }
 
 // New returns a Sink. It touches no file before Open.
@@ -124,7 +128,7 @@ func (s *Sink) guard(step func() error) error {
 	}
 	const again = "and start again: the output continues where it stopped"
 	switch {
-	case err == nil || errors.As(err, new(*target.Rewind)):
+	case err == nil || errors.As(err, new(*target.Rewind)) || errors.As(err, new(journalError)):
 		s.failure = err
 	case errors.Is(err, syscall.ENOSPC):
 		s.failure = fmt.Errorf("output %s: %w\nFree some space %s", s.opts.Output, err, again)
@@ -140,6 +144,9 @@ func (s *Sink) guard(step func() error) error {
 // size or log sequence must decide its file.
 func (s *Sink) Write(_ context.Context, batch *message.Batch) error {
 	return s.guard(func() error {
+		if s.at.Pass > 0 {
+			batch = s.passOver(batch)
+		}
 		if s.pattern.rotation == never || s.takesCompressed(batch) {
 			return s.put(batch.Data, batch.Compressed, batch.Messages, 0)
 		}
@@ -167,14 +174,21 @@ func (s *Sink) put(data, compressed []byte, messages []message.Message, base int
 	}
 	if whole > 0 {
 		last := &messages[whole-1]
-		s.at.After = last.Position
+		s.at.After, s.at.Pass = last.Position, 0
 		s.at.place = s.out.past(start, last.End-base)
 		if err == nil && last.End-base == n {
 			s.at.place = s.out.place // the same place, which a compressed file then finds without reading
 		}
 	}
 	if errors.Is(err, errDiffers) || errors.Is(err, errReplaced) {
-		return s.rewind(err)
+		var next message.Position
+		if whole < len(messages) {
+			next = messages[whole].Position
+		}
+		return s.rewind(err, next)
+	}
+	if err == nil && whole > 0 && s.out.grown {
+		return s.recordGrowth()
 	}
 	return err
 }
@@ -194,6 +208,11 @@ func (s *Sink) Mark(context.Context) (json.RawMessage, error) {
 	if err := s.guard(s.sync); err != nil {
 		return nil, err
 	}
+	if s.at.Earlier != nil && s.at.changeTo(s.saved.Numbering) == otherNumbering {
+		// The checkpoint may lie past messages that the earlier settings had, so no settings give the file's rest any more.
+		s.at.Earlier = &settings{Numbering: "mixed"}
+	}
+	s.stored = s.at
 	return cursors.Encode(s.at), nil
 }
 
@@ -211,8 +230,21 @@ func (s *Sink) sync() (err error) {
 
 // Renumber implements target.Renumberer.
 func (s *Sink) Renumber(numbering target.Numbering, _ uint64, _ message.Position) error {
+	if s.at.Pass > 0 && !numbering.Matches(s.at.Settings) {
+		return s.guard(func() error { return s.refuseDiffering(&s.at, otherNumbering) })
+	}
+	if s.out != nil && s.out.replaying() {
+		s.at.Earlier = new(s.at.writtenWith())
+	}
 	s.at.Settings, s.at.Spelling = numbering.Digest, numbering.Spelling
-	return nil
+	s.saved.Numbering = numbering
+	// A restart must not count the lines that follow as those of the earlier settings.
+	return s.guard(func() error {
+		if err := s.sync(); err != nil {
+			return err
+		}
+		return s.saveJournal()
+	})
 }
 
 // Durable implements sink.Sink.
@@ -224,7 +256,7 @@ func (s *Sink) Drain(context.Context) error { return s.guard(s.sync) }
 // Close implements sink.Sink.
 func (s *Sink) Close() error {
 	s.spool.Reset()
-	return s.closeFile()
+	return errors.Join(s.recordEnd(), s.closeFile())
 }
 
 func (s *Sink) closeFile() error {

@@ -42,6 +42,7 @@ type rig struct {
 
 func newRig(t testing.TB, fsys vfs.FS, root, name string) *rig {
 	r := &rig{failer: t, pipeline: sinktest.Pipeline{Rand: rand.New(rand.NewPCG(1, 1)), MarkEvery: 5}}
+	r.pipeline.Numbering.Spelling = "bare"
 	clock := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	r.Options = file.Options{
 		FS: fsys, Log: slog.New(slog.NewTextHandler(&r.logged, &slog.HandlerOptions{Level: slog.LevelWarn})),
@@ -80,11 +81,41 @@ func (r *rig) run(messages []sinktest.Message) error {
 func (r *rig) kill(messages []sinktest.Message, n int) {
 	r.Helper()
 	r.pipeline.MarkEvery, r.pipeline.KillAfter = 0, n
-	if err := r.run(messages); !errors.Is(err, sinktest.ErrKilled) {
+	r.pipeline.Messages, r.pipeline.Terminator = messages, r.Terminator
+	if err := r.pipeline.Run(context.Background(), killed{r.sink()}); !errors.Is(err, sinktest.ErrKilled) {
 		r.Fatalf("got %v", err)
 	}
 	r.pipeline.KillAfter = 0
 }
+
+// killAfter writes all the messages, and is killed before it has taken a checkpoint of any.
+func (r *rig) killAfter(messages []sinktest.Message) {
+	r.Helper()
+	s := killed{r.sink()}
+	start, err := s.Open(context.Background(), r.pipeline.Saved())
+	r.must(err)
+	for first := 0; first < len(messages); {
+		end := first + 1
+		for end < len(messages) && (end < first+4 || messages[end].Position == messages[end-1].Position) {
+			end++
+		}
+		batch := slices.DeleteFunc(slices.Clone(messages[first:end]), func(m sinktest.Message) bool {
+			return m.Position.Compare(start.After) <= 0
+		})
+		out := sinktest.Batch(batch, r.Terminator)
+		for i, m := range batch {
+			out.Messages[i].Sequence = m.Sequence
+		}
+		r.must(s.Write(context.Background(), out))
+		first = end
+	}
+	r.must(s.Close())
+}
+
+// killed is a sink whose process does not live to close it.
+type killed struct{ sink.Sink }
+
+func (k killed) Close() error { return k.Sink.(interface{ Abandon() error }).Abandon() }
 
 func (r *rig) path(name string) string { return filepath.Join(filepath.Dir(r.Output), name) }
 

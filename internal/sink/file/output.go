@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	errDiffers  = errors.New("holds other bytes than this run produces; it was edited, or the configuration has changed")
+	errDiffers  = errors.New("holds other bytes than this run produces")
 	errReplaced = errors.New("was moved, removed, truncated or written by another program")
 )
 
@@ -250,20 +250,18 @@ func (o *output) read(offset int64, n int) ([]byte, error) {
 	return o.scratch[:n], err
 }
 
-// cutTornLine removes an unfinished last line, but nothing before floor. It returns the bytes cut.
-func (o *output) cutTornLine(floor int64) (int64, error) {
-	end, err := o.endOfLastLine(floor)
-	cut := o.size - end
-	if err != nil || cut == 0 {
-		return 0, err
+// cutTornLine removes an unfinished last line, but nothing before floor.
+func (o *output) cutTornLine(floor place) error {
+	end, err := o.endOfLastLine(floor.Offset)
+	if err != nil || end == o.size || end == floor.Offset && floor.Skip > 0 {
+		return err
 	}
-	return cut, o.truncate(end)
+	return o.truncate(end)
 }
 
 func (o *output) endOfLastLine(floor int64) (end int64, err error) {
 	if o.codec != nil {
-		end, _, err = o.lastLineInFrames(floor)
-		return end, err
+		return o.endOfLastLineInFrames(floor)
 	}
 	for end = o.size; end > floor; {
 		start := max(floor, end-compareStep)

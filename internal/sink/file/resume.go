@@ -1,7 +1,6 @@
 package file
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,48 +18,49 @@ func (s *Sink) resume(saved target.Saved) error {
 		return err
 	}
 	_ = s.opts.FS.Remove(s.spool.Path) // only a killed run leaves one
-	found, journalInOrder, err := s.findCursor(saved)
+	found, err := s.locate(saved)
 	if err != nil {
 		return err
 	}
-	if err := s.checkPlace(&found, saved); err != nil {
+	s.saved = saved
+	if err := s.takeCursor(&found.cursor); err != nil {
 		return err
 	}
-	s.checkpointed = saved.Position
-	s.inherited = found.File != ""
-	s.at = found
-	s.at.Pattern = filepath.Base(s.opts.Output)
-	s.at.Settings, s.at.Spelling = saved.Numbering.Digest, saved.Numbering.Spelling
-	s.at.Compression = s.opts.compression()
-	s.at.After = later(found.After, saved.Position)
-
-	// Past the checkpoint, a position may lie inside a transaction, and other settings count its
-	// messages differently.
-	renumbered := found.After.Compare(saved.Position) > 0 && !saved.Numbering.Matches(found.Settings)
-	if renumbered {
-		s.at.After = saved.Position
+	if found.Reset && !found.journalInOrder {
+		s.opts.Log.Warn("the journal has been reset, so messages may repeat", "journal", s.opts.Journal, "after", s.at.After)
 	}
-	s.earlier = earlierSettings(found, saved)
 	switch {
 	case found.Pattern != s.at.Pattern:
-		s.opts.Log.Warn("the output has a new name; if the last run did not stop cleanly, its last messages are written again",
-			"was", found.Pattern, "after", s.at.After)
+		s.warnTaken(&found.cursor, "the output has a new name")
 		s.at.startFile("")
-		s.inherited = false
+	case found.inPlace:
+		return s.reopen(&found)
 	case found.File != "":
-		if err := s.reopen(renumbered); err != nil {
-			return err
-		}
-		sameSettings := found.Settings == s.at.Settings && found.Spelling == s.at.Spelling
-		if journalInOrder && sameSettings && found.Compression == s.at.Compression {
-			return nil
-		}
-		return s.saveJournal()
+		return s.replaceFile(&found.cursor)
 	}
 	if s.pattern.rotation != never {
 		return s.saveJournal()
 	}
 	return s.moveTo(s.at.Pattern)
+}
+
+// takeCursor makes a stored cursor this run's.
+func (s *Sink) takeCursor(found *cursor) error {
+	s.inherited = s.isInOutput(found)
+	s.at = *found
+	s.at.Pattern = filepath.Base(s.opts.Output)
+	s.at.Settings, s.at.Spelling = s.saved.Numbering.Digest, s.saved.Numbering.Spelling
+	s.at.Compression = s.opts.compression()
+	s.at.After = later(found.After, s.saved.Position)
+	s.at.End, s.at.Earlier, s.at.Latest = nil, nil, ""
+	names, err := s.namesNewestFirst()
+	if len(names) > 0 && s.pattern.rotation != never {
+		s.at.Latest = names[0]
+	}
+	if found.Pattern == s.at.Pattern && compareNames(found.Latest, s.at.Latest) > 0 {
+		s.at.Latest = found.Latest
+	}
+	return err
 }
 
 func later(p, q message.Position) message.Position {
@@ -70,91 +70,59 @@ func later(p, q message.Position) message.Position {
 	return p
 }
 
-// CheckState returns the error that Open would give for the journal or the files. It changes nothing, and may
-// be called beside a running capture.
-func (s *Sink) CheckState(saved target.Saved) error {
-	found, _, err := s.findCursor(saved)
+// warnTaken says that the output goes on without the cursor's file.
+func (s *Sink) warnTaken(found *cursor, what string) {
+	if found.isFirstReleases() && found.End == nil {
+		what += "; if the last run did not stop cleanly, its last messages may be written again"
+	}
+	s.opts.Log.Warn(what, "file", filepath.Join(s.dir, found.File), "after", s.at.After)
+}
+
+// replaceFile goes on without the cursor's file, which has been taken away between two runs.
+func (s *Sink) replaceFile(found *cursor) error {
+	size, err := sizeOf(s.opts.FS, filepath.Join(s.dir, found.File))
 	if err != nil {
 		return err
 	}
-	if err := s.checkPlace(&found, saved); err != nil {
-		return err
+	if size >= 0 {
+		s.warnTaken(found, fmt.Sprint("the output file ", errReplaced))
+		return s.moveTo(found.File)
 	}
-	if s.isInOutput(&found) {
-		return s.checkEnd(&found)
+	s.warnTaken(found, "the output file is gone")
+	if n, _ := s.pattern.number(found.File); s.pattern.rotation == byNumber && found.hasContent() {
+		s.inherited = false
+		return s.moveTo(s.pattern.numbered(n + 1)) // a consumer may know the old name as done
 	}
-	if s.pattern.rotation == never {
-		return s.checkEnd(&cursor{File: s.pattern.prefix})
-	}
-	return nil
+	return s.moveTo(found.File)
 }
 
-// isInOutput reports whether a cursor lies in a file of the output as it is named now.
-func (s *Sink) isInOutput(at *cursor) bool {
-	return at.File != "" && at.Pattern == filepath.Base(s.opts.Output)
-}
-
-// checkPlace refuses files in which the stream cannot go on from a cursor.
-func (s *Sink) checkPlace(found *cursor, saved target.Saved) error {
-	if !s.isInOutput(found) {
-		return s.checkEarlierOutput(saved)
-	}
-	path := filepath.Join(s.dir, found.File)
-	size, err := sizeOf(s.opts.FS, path)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(found.checkCompression(path, size, s.opts.compression()), found.checkNotCutShort(path, size)); err != nil {
-		return err
-	}
-	if err := s.checkReplacement(found); err != nil {
-		return err
-	}
-	return s.checkNoLaterFile(found)
-}
-
-// reopen opens the cursor's file, and goes to the cursor if the file is still the same.
-func (s *Sink) reopen(renumbered bool) error {
-	path := filepath.Join(s.dir, s.at.File)
-	size, err := sizeOf(s.opts.FS, path)
-	if err != nil {
-		return err
-	}
-	if size < 0 {
-		s.opts.Log.Warn("the output file is gone; if the last run did not stop cleanly, messages that it held may be written again",
-			"file", path, "after", s.at.After)
-		if n, _ := s.pattern.number(s.at.File); s.pattern.rotation == byNumber && s.at.place != (place{}) {
-			s.inherited = false
-			return s.moveTo(s.pattern.numbered(n + 1)) // a consumer may know the old name as done
-		}
-		return s.moveTo(s.at.File)
-	}
-	s.out, err = openOutput(&s.opts, path)
+// reopen goes to the cursor in its file.
+func (s *Sink) reopen(found *start) (err error) {
+	s.out, err = openOutput(&s.opts, filepath.Join(s.dir, s.at.File))
 	if err != nil {
 		return err
 	}
 	s.sequence, _ = s.pattern.number(s.at.File)
-	sum, err := s.out.tailSum(s.at.Offset)
-	switch {
-	case err != nil:
-		return err
-	case size < s.at.Offset || sum != s.at.Tail || size == 0 && s.at.Skip > 0:
-		return s.skipToEnd(errReplaced)
-	}
+	size := s.out.size
 	if err := s.out.seek(s.at.place); err != nil {
 		return err
 	}
 	if s.out.size < size {
-		s.opts.Log.Info("removed the unfinished frame that the last run left; its messages are written again", "file", path)
-	}
-	if renumbered {
-		return s.skipToEnd(errDiffers)
+		s.opts.Log.Info("removed the unfinished frame that the last run left; its messages are written again", "file", s.out.path)
 	}
 	if s.out.replaying() {
 		s.opts.Log.Info("checking the last run's output against the redo before adding to it",
-			"file", path, "bytes", s.out.ahead())
+			"file", s.out.path, "bytes", s.out.ahead())
+		// What follows the end of the output was written with a newer state, whose settings and copies are not known.
+		if found.changeTo(s.saved.Numbering) != noKnownChange && !found.isEndOfOutput() {
+			s.at.Earlier = new(found.writtenWith())
+		}
 	}
-	return nil
+	if found.journalInOrder && s.at == found.cursor {
+		s.stored = s.at
+		return nil
+	}
+	return s.saveJournal()
 }
 
 // followRotation goes on in a new file if the open one has been taken away between two messages. To
@@ -172,44 +140,42 @@ func (s *Sink) followRotation() error {
 }
 
 // rewind asks for the stream again, because the open file has proved not to be as expected in the middle of a run.
-func (s *Sink) rewind(cause error) error {
+// next is the position of the message that was to be written, or zero.
+func (s *Sink) rewind(cause error, next message.Position) (err error) {
 	reason := fmt.Sprintf("%s %v", s.out.path, cause)
-	if errors.Is(cause, errDiffers) && s.at.After == s.opened {
-		// No message has agreed, so nothing shows that the journal's c_idx is still counted alike.
-		s.at.After = later(s.checkpointed, message.Position{SCN: s.at.After.SCN})
+	if errors.Is(cause, errDiffers) {
+		err = s.passDiffering(next)
+	} else {
+		err = s.leaveTakenFile()
 	}
-	if err := s.skipToEnd(cause); err != nil {
+	if err != nil {
 		return err
 	}
 	return &target.Rewind{Reason: reason}
 }
 
+// leaveTakenFile goes on under the same name when a write finds the open file taken away.
+func (s *Sink) leaveTakenFile() error {
+	outcome := "nothing is lost, but messages may repeat"
+	if !s.out.grown { // so all that lies past the cursor is an earlier run's, and can still be read unless it was truncated
+		if passed, _ := s.passFile(&s.at, s.out, s.saved); passed {
+			outcome = "nothing is lost or repeated"
+		}
+	}
+	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on under the same name: %s", errReplaced, outcome),
+		"file", s.out.path, "offset", s.at.Offset, "after", s.at.After)
+	return s.moveTo(s.at.File)
+}
+
 // rewindToDurable asks again for all since the last sync, because any of it may have gone with the file.
 func (s *Sink) rewindToDurable() error {
-	s.at.After = s.durable
+	s.at.After, s.at.Pass = s.durable, 0
 	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on under the same name: nothing is lost, but messages may repeat", errReplaced),
 		"file", filepath.Join(s.dir, s.at.File), "after", s.at.After)
 	if err := s.moveTo(s.at.File); err != nil {
 		return err
 	}
 	return &target.Rewind{Reason: errReplacedUnseen.Error()}
-}
-
-// skipToEnd keeps what the file holds, and lets the stream go on after it.
-func (s *Sink) skipToEnd(cause error) (err error) {
-	var cut int64
-	if errors.Is(cause, errDiffers) && s.opts.Terminator != "" {
-		cut, err = s.out.cutTornLine(s.at.Offset)
-		if err != nil {
-			return err
-		}
-		if adopted, err := s.adoptEarlierOutput(); adopted || err != nil {
-			return err
-		}
-	}
-	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on at its end: nothing is lost, but messages may repeat", cause),
-		"file", s.out.path, "offset", s.at.Offset, "after", s.at.After, "torn_bytes_removed", cut)
-	return s.moveTo(s.at.File)
 }
 
 // moveTo finishes the open file, and goes on at the end of the named one.
@@ -245,7 +211,8 @@ func (s *Sink) openAtEnd(name string) (err error) {
 	if err := s.endLastLine(); err != nil {
 		return err
 	}
-	s.at.File, s.at.place = name, s.out.place
+	s.at.startFile(name)
+	s.at.place = s.out.place
 	return s.sync()
 }
 

@@ -1,106 +1,222 @@
 package file
 
 import (
-	"bytes"
-	"regexp"
-	"strconv"
+	"fmt"
+	"path/filepath"
 
 	"redoflow/internal/message"
-	"redoflow/internal/oracle"
 	"redoflow/internal/target"
 )
 
-// settingsChange is how the run that left the open file differs from this one, if it is known to.
+// This file decides how the stream goes on after messages that an earlier run wrote and this one cannot compare.
+
+// settings are the digests of a target.Numbering.
+type settings struct {
+	Numbering string `json:"settings"`
+	Spelling  string `json:"spelling"`
+}
+
+// settingsChange is how the run that wrote past a cursor differs from this one, if it is known to.
 // A known change explains why the end of the file is not what this run produces.
 type settingsChange int
 
 const (
 	noKnownChange settingsChange = iota
-	// otherSpelling was another release, or had other masks or options. It wrote other bytes for the messages, but
-	// gave them the same positions.
+	// otherSpelling had other masks or options. It wrote other bytes, but for the same messages.
 	otherSpelling
+	// firstRelease gave its messages the same positions, but had fewer kinds of them.
+	firstRelease
 	// otherNumbering had another filter or format, and so gave the messages another c_idx.
 	otherNumbering
 )
 
-func earlierSettings(found cursor, saved target.Saved) settingsChange {
-	sameNumbering := found.Settings == saved.Numbering.Digest
-	respelled := found.Spelling != "" && found.Spelling != saved.Numbering.Spelling
+// writtenWith returns the settings of whatever File holds past the cursor.
+func (c *cursor) writtenWith() settings {
+	if c.Earlier != nil {
+		return *c.Earlier
+	}
+	return settings{c.Settings, c.Spelling}
+}
+
+func (c *cursor) changeTo(now target.Numbering) settingsChange {
+	was := c.writtenWith()
 	switch {
-	case found.File == "" || sameNumbering && !respelled:
+	case was.Numbering == now.Digest && (was.Spelling == now.Spelling || was.Spelling == ""):
 		return noKnownChange
-	case !sameNumbering && saved.Numbering.Matches(found.Settings):
+	case now.MatchesDigest(was.Numbering):
 		return otherSpelling
-	case saved.Position == message.Position{}:
-		return noKnownChange // a first run that is tried again may have an earlier start, so it sends all
-	case sameNumbering:
-		return otherSpelling
+	case now.Matches(was.Numbering):
+		return firstRelease
 	}
 	return otherNumbering
 }
 
-// adoptEarlierOutput goes on after the last line of a run that had other settings and was killed, so
-// that what it wrote since its checkpoint is not written again. It returns false if that line is not
-// known to end an unbroken run of messages.
-func (s *Sink) adoptEarlierOutput() (bool, error) {
-	change := s.earlier
-	s.earlier = noKnownChange
-	if change == noKnownChange || !s.inherited {
+// isRenumbered reports whether the cursor lies past the checkpoint, perhaps inside a transaction, by a count of
+// messages that no longer holds.
+func (c *cursor) isRenumbered(saved target.Saved) bool {
+	counted := c.Pass > 0 || c.After.Index > 0 && c.After.Compare(saved.Position) > 0
+	return counted && !saved.Numbering.Matches(c.Settings)
+}
+
+// lacksMessages reports whether none of the messages to come can be in a file's rest.
+func (s *Sink) lacksMessages(at *cursor, r *rest, saved target.Saved) bool {
+	switch {
+	case r.size == 0, at.After.SCN < saved.SkippedSCN && r.lastSCN <= saved.SkippedSCN:
+		return true
+	case s.opts.Binary || r.holes || r.messages > 0:
+		return false
+	case beginsMessage(r.unfinished):
+		return s.opts.Terminator != ""
+	}
+	return at.changeTo(saved.Numbering) == noKnownChange // else the text may be messages in another format
+}
+
+// isWholeMessages reports whether each line of a file's rest is one message.
+func (s *Sink) isWholeMessages(r *rest) bool {
+	return !s.opts.Binary && s.opts.Terminator != "" && !r.holes && r.lines > 0 && r.messages == r.lines
+}
+
+// passRest makes a cursor pass over the messages in a file's rest, and reports whether it could.
+// They must be known to be the stream's continuation.
+func (s *Sink) passRest(at *cursor, r *rest, saved target.Saved) bool {
+	change := at.changeTo(saved.Numbering)
+	switch {
+	case !s.isWholeMessages(r) || change == otherNumbering:
+		return false
+	case r.last.Compare(at.After) > 0:
+		// The last position is counted off, since the file may lack the second of two messages that share it.
+		at.After, at.Pass = message.Position{SCN: r.last.SCN, Index: r.last.Index - 1}, r.atLast
+		return true
+	case r.last != (message.Position{}) || change == firstRelease || at.After.SCN < saved.SkippedSCN:
+		return false
+	}
+	at.Pass += r.lines
+	return true
+}
+
+// backToLastSCN moves a cursor to the first line of the last SCN in a file's rest, and reports whether it could. That is a
+// position under every numbering. The lines that follow it are then compared, and agree unless the change concerns them.
+func (s *Sink) backToLastSCN(at *cursor, o *output, r *rest, saved target.Saved) (moved bool, err error) {
+	if !s.isWholeMessages(r) || r.last.SCN <= at.After.SCN || saved.Provisional {
 		return false, nil
 	}
-	line, err := s.out.lastLineStart(s.at.Offset)
+	at.After, at.Pass = message.Position{SCN: r.last.SCN}, 0
+	at.place = o.past(at.place, int(r.beforeLastSCN))
+	at.Tail, err = o.tailSum(at.Offset)
+	return true, err
+}
+
+// passDiffering goes on after the open file's rest, which is not what the stream has at next. next is zero if it is not known.
+// It refuses if a message could be written twice.
+func (s *Sink) passDiffering(next message.Position) error {
+	if later, err := s.laterFile(s.at.File); err != nil {
+		return err
+	} else if later != "" && s.pattern.rotation == byNumber {
+		return s.repeatIfReset(later)
+	}
+	if s.opts.Codec != nil && !s.opts.Binary { // whole frames go, and so perhaps whole lines, which must not be counted
+		if err := s.cutTornLine(); err != nil {
+			return err
+		}
+	}
+	r, err := s.out.readRest(s.at.place)
 	if err != nil {
-		return false, err
+		return err
 	}
-	last, found := positionIn(line)
-	if !found {
-		return false, nil
+	change := s.at.changeTo(s.saved.Numbering)
+	sameStart := !s.saved.Provisional || next.SCN != 0 && next.SCN == r.firstSCN
+	switch {
+	case s.lacksMessages(&s.at, r, s.saved):
+		s.opts.Log.Warn("the output file was edited, or ends in what this run does not produce. Writing goes on at its end",
+			"file", s.out.path, "offset", s.at.Offset)
+	case change != noKnownChange && sameStart && s.passRest(&s.at, r, s.saved):
+		s.opts.Log.Info("passing over what the last run wrote under other settings", "file", s.out.path, "messages", r.lines)
+	case change != otherNumbering:
+		return s.repeatIfReset(s.at.File)
+	case s.isWholeMessages(r) && r.last.SCN != 0 && next.SCN > r.last.SCN && !s.saved.Provisional:
+		s.opts.Log.Info("the last run's output ends with messages that are now left out", "file", s.out.path)
+	default:
+		if moved, err := s.backToLastSCN(&s.at, s.out, r, s.saved); err != nil {
+			return err
+		} else if moved {
+			return s.saveJournal()
+		}
+		return s.repeatIfReset(s.at.File)
 	}
-	if change == otherNumbering {
-		s.opts.Log.Warn("the filter or format has changed since an unclean stop, "+
-			"so the messages of one SCN are written again", "scn", last.SCN)
-		last.Index = 0
+	if err := s.cutTornLine(); err != nil {
+		return err
 	}
-	s.at.After = later(s.at.After, last)
-	return true, s.moveTo(s.at.File)
+	return s.moveTo(s.at.File)
 }
 
-// headerBytes is enough of a line to hold its position.
-const headerBytes = 1024
-
-// lastLineStart returns the first bytes of the last line, if that lies after floor. It returns nil
-// if there are zeros after floor, which are the holes that a loss of power leaves.
-func (o *output) lastLineStart(floor int64) ([]byte, error) {
-	if o.codec != nil {
-		_, start, err := o.lastLineInFrames(floor)
-		return start, err
+func (s *Sink) cutTornLine() error {
+	if s.opts.Terminator == "" {
+		return nil
 	}
-	start := floor
-	end := o.size - 1 // without the last line's own newline
-	for at := floor; at < end; at += compareStep {
-		data, err := o.read(at, int(min(end-at, compareStep)))
-		if err != nil || bytes.IndexByte(data, 0) >= 0 {
-			return nil, err
-		}
-		if newline := bytes.LastIndexByte(data, '\n'); newline >= 0 {
-			start = at + int64(newline) + 1
-		}
-	}
-	if start >= end {
-		return nil, nil
-	}
-	return o.read(start, int(min(end-start, headerBytes)))
+	return s.out.cutTornLine(s.at.place)
 }
 
-// headerPosition matches before any nested value, where no column's name can stand.
-var headerPosition = regexp.MustCompile(`^\{[^{\[]*"c_scn":(\d+),"c_idx":(\d+)[,}]`)
-
-func positionIn(line []byte) (at message.Position, found bool) {
-	match := headerPosition.FindSubmatch(line)
-	if match == nil {
-		return at, false
+// repeatIfReset goes on at the end of a file, if the user has agreed to repeats.
+func (s *Sink) repeatIfReset(name string) error {
+	if !s.at.Reset {
+		return s.refuseDiffering(&s.at, s.at.changeTo(s.saved.Numbering))
 	}
-	scn, scnErr := strconv.ParseUint(string(match[1]), 10, 64)
-	index, indexErr := strconv.ParseUint(string(match[2]), 10, 64)
-	return message.Position{SCN: oracle.SCN(scn), Index: index}, scnErr == nil && indexErr == nil
+	if s.at.After == s.opened {
+		// No message has agreed, so nothing shows that the cursor's c_idx is still counted alike.
+		s.at.After = later(s.saved.Position, message.Position{SCN: s.at.After.SCN})
+	}
+	s.at.Pass = 0
+	s.opts.Log.Warn("the output holds other bytes than this run produces. Writing goes on at its end, so messages may repeat",
+		"file", s.out.path, "offset", s.at.Offset, "after", s.at.After)
+	if err := s.cutTornLine(); err != nil {
+		return err
+	}
+	return s.moveTo(name)
+}
+
+func (s *Sink) refuseDiffering(at *cursor, change settingsChange) error {
+	path := filepath.Join(s.dir, at.File)
+	if change != noKnownChange {
+		return fmt.Errorf("%w, and the settings or the release have changed since. "+
+			"Some of its messages in %s would be written again\n%s", ErrUnfinished, path, s.earlierSettingsRemedy())
+	}
+	return fmt.Errorf("%s holds other messages than this run produces, from byte %d on, so some would be written twice. "+
+		"Either the state is an older copy, or the file was edited\n%s", path, at.Offset, s.olderStateRemedy())
+}
+
+func (s *Sink) earlierSettingsRemedy() string {
+	return "Run once as before and stop cleanly, and then make the change. Or, to accept the repeats, " + s.resetRemedy()
+}
+
+func (s *Sink) olderStateRemedy() string {
+	return "Restore the newest state, or the file as it was written. Or, to accept the repeats, " + s.resetRemedy() +
+		"; then run redoflow snapshot --truncate for the tables without a key, or their consumers keep rows twice"
+}
+
+func (s *Sink) resetRemedy() string {
+	return fmt.Sprintf("write the word %s into %s", resetWord, s.opts.Journal)
+}
+
+// passOver returns what is left of a batch without the messages that the cursor has yet to pass.
+func (s *Sink) passOver(batch *message.Batch) *message.Batch {
+	messages := batch.Messages
+	n := min(s.at.Pass, len(messages))
+	whole := n
+	for whole > 0 && whole < len(messages) && messages[whole-1].Position == messages[whole].Position {
+		whole--
+	}
+	left := new(message.Batch)
+	if n == s.at.Pass {
+		base := messages[n-1].End
+		left.Data = batch.Data[base:]
+		for _, m := range messages[n:] {
+			m.End -= base
+			left.Messages = append(left.Messages, m)
+		}
+	}
+	if whole > 0 {
+		s.at.After = messages[whole-1].Position
+		s.at.Pass -= whole
+	}
+	return left
 }

@@ -39,35 +39,11 @@ func TestConsumerRemovesFinishedFiles(t *testing.T) {
 	}
 }
 
-func TestChangedFormatKeepsWholeLinesAndCutsTheTornOne(t *testing.T) {
-	r := memRig(t, "o")
-	r.kill(stream, 1)
-	r.write("o", os.O_TRUNC, lines(stream[:20])+`{"torn`)
-	changed := slices.Clone(stream)
-	for i := 10; i < len(changed); i++ {
-		changed[i].Body = bytes.ToUpper(changed[i].Body)
-	}
-	r.must(r.run(changed))
-	r.expect(r.read("o"), lines(stream[:20])+lines(changed[10:]), "the configuration has changed")
-}
-
-// A narrower filter gives a transaction's rows lower indexes, so the position at which a file began
-// would skip rows that were never written.
-func TestChangedFilterLosesNothingAfterARotation(t *testing.T) {
-	r := memRig(t, "o%i")
-	r.kill(sinktest.Transaction(message.Position{}, 1001, make([]int, 200)...), 150)
-	before := string(r.read(r.names()...))
-	r.pipeline.Numbering.Digest = "narrower"
-	narrower := sinktest.Transaction(message.Position{}, 1001, 1, 2, 3)
-	r.must(r.run(narrower))
-	r.expect(r.read(r.names()...), before+lines(narrower), "messages may repeat")
-}
-
 func TestSettingsChangedDuringARunRepeatNothing(t *testing.T) {
 	r := memRig(t, "o%i")
 	s, err := file.New(r.Options)
 	r.must(err)
-	reloaded := target.Numbering{Digest: "reloaded"}
+	reloaded := target.Numbering{Digest: "reloaded", Spelling: "bare"}
 	r.pipeline.Messages, r.pipeline.Terminator = stream, "\n"
 	r.pipeline.MarkEvery, r.pipeline.KillAfter = 0, len(stream)-5
 	renumber := func() { r.must(s.Renumber(reloaded, 0, message.Position{})) }
@@ -89,7 +65,7 @@ func TestFileChangedBetweenRuns(t *testing.T) {
 		"removed":   {func(r *rig) { r.must(r.FS.Remove(r.Output)) }, rest, "is gone"},
 		"truncated": {func(r *rig) { r.write("o", os.O_TRUNC, "") }, rest, "truncated"},
 		"added to":  {func(r *rig) { r.write("o", os.O_APPEND, "note\n") }, lines(first) + "note\n" + rest, "edited"},
-		"replaced":  {func(r *rig) { r.write("o", os.O_TRUNC, "x"+lines(stream)) }, "x" + lines(stream) + rest, "another program"},
+		"replaced":  {func(r *rig) { r.write("o", os.O_TRUNC, "x"+lines(first)) }, "x" + lines(first) + rest, "another program"},
 		"unended":   {func(r *rig) { r.write("o", os.O_TRUNC, "x"+lines(first)+"x") }, "x" + lines(first) + "x\n" + rest, "unfinished line"},
 		"renamed":   {func(r *rig) { r.Output += "2" }, lines(first) + rest, "new name"},
 	} {
@@ -99,6 +75,9 @@ func TestFileChangedBetweenRuns(t *testing.T) {
 			c.change(r)
 			r.must(r.run(stream))
 			r.expect(r.read(r.names()...), c.want, c.warning)
+			if log := r.logged.String(); strings.Contains(log, "repeat") || strings.Contains(log, "again") {
+				t.Errorf("a clean stop has left a doubt: %s", log)
+			}
 		})
 	}
 }
@@ -206,43 +185,6 @@ func TestKillAfterAChangeOfWriterRepeatsNothing(t *testing.T) {
 	r.kill(stream, 40)
 	r.must(r.run(stream))
 	r.expect(r.read("o"), lines(stream), "")
-}
-
-// The killed run has spelled its messages otherwise, so they cannot be compared.
-func TestOtherSettingsGoOnAfterTheLastLine(t *testing.T) {
-	respelled := slices.Clone(stream)
-	for i := range respelled {
-		respelled[i].Body = bytes.Replace(respelled[i].Body, []byte("data"), []byte("more"), 1)
-	}
-	first := len(sinktest.Stream(7, 5))
-	last := first + 20
-	for stream[last].Position.Index < 2 {
-		last++
-	}
-	for name, c := range map[string]struct {
-		numbering target.Numbering
-		hole      string
-		from      int
-		warning   string
-	}{
-		"upgrade":       {target.Numbering{Digest: "new", FirstRelease: func() string { return "old" }}, "", last + 1, ""},
-		"new filter":    {target.Numbering{Digest: "new"}, "", last + 1 - int(stream[last].Position.Index), "one SCN"},
-		"loss of power": {target.Numbering{Digest: "new"}, "\x00\n", first, "may repeat"},
-		"an edit":       {target.Numbering{Digest: "old", Spelling: "bare"}, "", first, "may repeat"},
-		"new mask":      {target.Numbering{Digest: "old", Spelling: "masked"}, "", last + 1, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := memRig(t, "o")
-			r.pipeline.Numbering = target.Numbering{Digest: "old", Spelling: "bare"}
-			r.must(r.run(stream[:first]))
-			r.write("o", os.O_APPEND, c.hole+lines(stream[first:last+1]))
-			before := string(r.read("o"))
-			r.write("o", os.O_APPEND, `{"torn`)
-			r.pipeline.Numbering = c.numbering
-			r.must(r.run(respelled))
-			r.expect(r.read("o"), before+lines(respelled[c.from:]), c.warning)
-		})
-	}
 }
 
 func TestUnusableStateAndFolder(t *testing.T) {

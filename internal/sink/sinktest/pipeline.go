@@ -95,6 +95,9 @@ type Pipeline struct {
 	Keep        int
 	Checkpoints []target.Checkpoint
 	Numbering   target.Numbering
+	// Provisional and SkippedSCN are those of target.Saved.
+	Provisional bool
+	SkippedSCN  oracle.SCN
 	// Rewinds counts the times that the sink asked to be opened again.
 	Rewinds int
 
@@ -125,7 +128,7 @@ func (p *Pipeline) Saved() target.Saved {
 	newest := p.Checkpoints[len(p.Checkpoints)-1]
 	return target.Saved{
 		Started: true, FirstSCN: FirstSCN, Position: newest.Position, Mark: newest.Mark, Oldest: p.Checkpoints[0].Position,
-		Checkpoints: p.Checkpoints, Numbering: p.Numbering,
+		Checkpoints: p.Checkpoints, Numbering: p.Numbering, Provisional: p.Provisional, SkippedSCN: p.SkippedSCN,
 	}
 }
 
