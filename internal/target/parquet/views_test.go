@@ -225,13 +225,17 @@ func TestViewsFollowTablesAndKeys(t *testing.T) {
 	}
 	dropped, again, rekeyed, widened, older := create("DROPPED"), create("AGAIN"), create("REKEYED"), create("WIDENED"), create("OLDER")
 	create("EMPTY")
-	var first, second, unseen *synth.Row
-	commit(db, func(s *synth.Session) { unseen = s.Insert(older, 1, "a", "never logged") })
+	var first, second, unseen, rewritten *synth.Row
+	commit(db, func(s *synth.Session) {
+		unseen, rewritten = s.Insert(older, 1, "a", "never logged"), s.Insert(older, 2, "a", "old")
+	})
 	db.Start()
 	commit(db, func(s *synth.Session) {
 		s.Insert(dropped, 1)
 		s.Insert(again, 1)
 		s.Update(unseen, synth.Set{"CODE": "b"})
+		s.Update(rewritten, synth.Set{"CODE": "b"})
+		s.Update(rewritten, synth.Set{"NOTE": "new"})
 		first, second = s.Insert(rekeyed, 1, "a", "first"), s.Insert(rekeyed, 2, "a", "second")
 	})
 	dropped.Drop(false)
@@ -259,7 +263,7 @@ func TestViewsFollowTablesAndKeys(t *testing.T) {
 	newLake(t, db).run().wantViews(map[string][]row{
 		"app.empty":   nil,
 		"app.again":   {{"ID": "2", "CODE": nil, "NOTE": nil}},
-		"app.older":   {{"ID": "1", "CODE": "b", "NOTE": nil}},
+		"app.older":   {{"ID": "2", "CODE": "b", "NOTE": "new"}},
 		"app.rekeyed": {{"ID": "7", "CODE": "a", "NOTE": "first"}, {"ID": "7", "CODE": "b", "NOTE": "second"}},
 		"app.widened": {{"ID": "1", "CODE": "early", "NOTE": nil, "MORE": nil}, {"ID": "2", "CODE": "late", "NOTE": nil, "MORE": "more"}},
 	})
