@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -106,7 +107,7 @@ func TestALiftedConditionStopsARunWithoutAConnection(t *testing.T) {
 	r.wantStop("renamed out of its condition")
 }
 
-func TestALiftedConditionHasTheTableCopiedAgain(t *testing.T) {
+func TestALiftedConditionHasTheTableCopiedOnlyWhenAsked(t *testing.T) {
 	l := newLive(t)
 	table, row := l.cards()
 	l.serve()
@@ -121,6 +122,10 @@ func TestALiftedConditionHasTheTableCopiedAgain(t *testing.T) {
 	l.await("SELECT id FROM app.cards ORDER BY id", "1", "2", "3")
 	l.rule(`condition: "[login username] == 'NOBODY'"`) // copied rows have no session, and must all come
 	l.env.NewFilter.Store(l.config().Filter())
+	wantError(t, l.until(func() error { return errors.New("the capture goes on") }), "redoflow snapshot --truncate APP.CARDS")
+	l.await("SELECT id FROM app.cards ORDER BY id", "1", "2", "3")
+	l.askForCopy("CARDS", true)
+	l.keepRunning()
 	l.await("SELECT id FROM app.cards ORDER BY id", "2", "3")
 }
 

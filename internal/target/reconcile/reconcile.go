@@ -95,6 +95,9 @@ const (
 	Returned
 	// Lost is a table or file that someone has removed. It is not copied unasked, since they may bring it back.
 	Lost
+	// Diverged is a table that a condition has kept different on purpose. It is not copied unasked, since that would
+	// remove the rows which only the target has.
+	Diverged
 	// Awaited is a table whose copy an earlier start has decided on.
 	Awaited
 )
@@ -135,7 +138,7 @@ func LiftedCondition(old, now string) *Stale {
 	if !filter.IsLifted(old, now) {
 		return nil
 	}
-	return &Stale{Remedy: "Give it that condition again",
+	return &Stale{Cause: Diverged, Remedy: "Give it that condition again",
 		Reason: "its condition " + old + " has been removed or changed, and the target lacks the changes that it left out"}
 }
 
@@ -166,7 +169,7 @@ func (s *Start) copiesUnasked(cause Cause) bool {
 	switch cause {
 	case Awaited:
 		return true
-	case Lost:
+	case Lost, Diverged:
 		return false
 	case Returned:
 		return s.Heals || s.CopiesNewTables
