@@ -64,14 +64,34 @@ func (e *earlierOutput) checkFirstStart(start oracle.SCN) error {
 // checkHandover refuses output that goes further than the state of the program that is taken over from. That program
 // was killed, or the state that has followed its own is lost.
 func (s *Sink) checkHandover(e *earlierOutput) error {
-	if e.lastSCN <= s.opts.HandoverSCN {
-		return nil
+	highest, err := s.highestSCN(e)
+	if err != nil || highest <= s.opts.HandoverSCN {
+		return err
 	}
 	return fmt.Errorf("OpenLogReplicator's position is at SCN %d, but %s has messages up to SCN %d, "+
 		"which would be written again\n"+
-		"If redoflow has written them, restore its state. Or move the state's file that ends in -chkpt.json away, "+
-		"and set start-scn to %d, to go on with that SCN. Or, to have them all again, write the word %s into %s",
-		s.opts.HandoverSCN, e.path, e.lastSCN, e.lastSCN-1, resetWord, s.opts.Journal)
+		"If redoflow has written them, restore its state. If OpenLogReplicator was killed or got SIGTERM, move the state's file "+
+		"that ends in -chkpt.json away, and set start-scn to %d: only the commits after that SCN come again. "+
+		"Or, to have all since its position again, %s",
+		s.opts.HandoverSCN, e.path, highest, highest-1, s.resetRemedy())
+}
+
+// highestSCN returns the highest c_scn near the end of a file. OpenLogReplicator's is a transaction's begin, so its
+// last one need not be its highest.
+func (s *Sink) highestSCN(e *earlierOutput) (oracle.SCN, error) {
+	const searched = 4 << 20
+	o, err := s.openToRead(e.path)
+	if o == nil {
+		return e.lastSCN, err
+	}
+	defer o.file.Close()
+	n := min(o.size, searched)
+	end, err := o.read(o.size-n, int(n))
+	highest := e.lastSCN
+	for _, match := range commitSCN.FindAll(end, -1) {
+		highest = max(highest, lastSCNIn(match))
+	}
+	return highest, err
 }
 
 // checkReaches refuses output that ends before an SCN up to which the stream has been delivered.

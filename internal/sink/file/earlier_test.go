@@ -94,7 +94,7 @@ func TestAnOlderStateBesideFilesThatAreNotNumbered(t *testing.T) {
 
 func TestOutputThatIsAheadOfAHandover(t *testing.T) {
 	r := memRig(t, "out")
-	r.write("out", 0, `{"c_scn":77,"c_idx":1}`+"\n")
+	r.write("out", 0, `{"c_scn":77,"c_idx":1}`+"\n"+`{"c_scn":60,"c_idx":1}`+"\n") // the last transaction began early
 	check := func(handover oracle.SCN) error {
 		r.HandoverSCN = handover
 		s, err := file.New(r.Options)
