@@ -219,7 +219,7 @@ func (s *Sink) recordGrowth() error {
 
 // recordEnd stores where the output ends, so that the next run can do without the file.
 func (s *Sink) recordEnd() error {
-	if s.failure != nil || s.out == nil || s.out.replaying() || s.out.place != s.at.place {
+	if s.out == nil || s.out.replaying() || s.out.place != s.at.place {
 		return nil
 	}
 	if s.at.Pass > 0 && s.at.After != s.stored.After { // End cannot say what is left to pass

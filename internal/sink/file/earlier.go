@@ -56,7 +56,8 @@ func (e *earlierOutput) checkFirstStart(start oracle.SCN) error {
 	if start >= e.lastSCN-1 {
 		return nil
 	}
-	return fmt.Errorf("the state folder has no checkpoint, but %s has messages up to SCN %d. A new start would repeat or leave out changes\n"+
+	return fmt.Errorf("the state folder has no checkpoint, but %s has messages up to SCN %d. "+
+		"A new start would repeat or leave out changes\n"+
 		"Restore the state folder. Or set start-scn to %d, to go on with that SCN; this needs a dictionary and logs as old. "+
 		"Or move the output away, to begin a new stream", e.path, e.lastSCN, e.lastSCN-1)
 }

@@ -256,6 +256,9 @@ func (s *Sink) Drain(context.Context) error { return s.guard(s.sync) }
 // Close implements sink.Sink.
 func (s *Sink) Close() error {
 	s.spool.Reset()
+	if s.failure != nil {
+		return s.closeFile()
+	}
 	return errors.Join(s.recordEnd(), s.closeFile())
 }
 

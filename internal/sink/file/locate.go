@@ -128,7 +128,7 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	case at.End != nil && !saved.Provisional:
 		at.After, at.Pass = *at.End, 0
 		return nil
-	case !at.hasContent() || at.isFirstReleases():
+	case !at.hasContent():
 		return nil
 	}
 	o, err := s.findRenamed(at)
@@ -141,7 +141,7 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 			return err
 		}
 	}
-	if at.Reset {
+	if at.Reset || at.isFirstReleases() { // that release's clean stop looks like a crash
 		return nil
 	}
 	path := filepath.Join(s.dir, at.File)
@@ -149,8 +149,8 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	if !s.isInOutput(at) {
 		what, remedy = "is no longer the output", "Run once with the earlier path and settings, and stop cleanly"
 	}
-	return fmt.Errorf("%w, and %s %s. Its messages after %v would be written again\n"+
-		"%s. Or, to accept the repeats, %s", ErrUnfinished, path, what, at.After, remedy, s.resetRemedy())
+	return fmt.Errorf("%w, and %s %s. Its last messages would be written again\n"+
+		"%s. Or, to accept the repeats, %s", ErrUnfinished, path, what, remedy, s.resetRemedy())
 }
 
 // passFile moves a cursor past the messages in its file, which has another name now. It reports whether it could.

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"redoflow/internal/sink/file/frames"
 	"redoflow/internal/vfs"
@@ -140,10 +142,23 @@ func (o *output) write(data, compressed []byte) (n int, err error) {
 	if err := o.append(stored); err != nil {
 		return n, err
 	}
-	if err := o.checkInPlace(); err != nil {
+	if err := o.checkInPlace(); err != nil && (!errors.Is(err, errReplaced) || !o.isRenamed()) {
 		return n, err
 	}
 	return len(data), nil
+}
+
+// isRenamed reports whether the file lies whole in its folder, under its name with something added.
+func (o *output) isRenamed() bool {
+	dir, own := filepath.Split(o.path)
+	names, _ := o.fsys.ReadDir(filepath.Clean(dir))
+	return slices.ContainsFunc(names, func(name string) bool {
+		if !strings.HasPrefix(name, own) {
+			return false
+		}
+		found, _ := vfs.IsAt(o.fsys, o.file, filepath.Join(dir, name), o.size)
+		return found
+	})
 }
 
 func (o *output) append(stored []byte) (err error) {

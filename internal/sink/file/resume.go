@@ -157,10 +157,12 @@ func (s *Sink) rewind(cause error, next message.Position) (err error) {
 // leaveTakenFile goes on under the same name when a write finds the open file taken away.
 func (s *Sink) leaveTakenFile() error {
 	outcome := "nothing is lost, but messages may repeat"
-	if !s.out.grown { // so all that lies past the cursor is an earlier run's, and can still be read unless it was truncated
-		if passed, _ := s.passFile(&s.at, s.out, s.saved); passed {
-			outcome = "nothing is lost or repeated"
-		}
+	passed := s.out.place == s.at.place && !s.out.replaying()
+	if !passed && !s.out.grown { // so all that lies past the cursor is an earlier run's, and can be read unless it was truncated
+		passed, _ = s.passFile(&s.at, s.out, s.saved)
+	}
+	if passed {
+		outcome = "nothing is lost or repeated"
 	}
 	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on under the same name: %s", errReplaced, outcome),
 		"file", s.out.path, "offset", s.at.Offset, "after", s.at.After)
@@ -170,7 +172,7 @@ func (s *Sink) leaveTakenFile() error {
 // rewindToDurable asks again for all since the last sync, because any of it may have gone with the file.
 func (s *Sink) rewindToDurable() error {
 	s.at.After, s.at.Pass = s.durable, 0
-	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on under the same name: nothing is lost, but messages may repeat", errReplaced),
+	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on under the same name, so messages may repeat", errReplaced),
 		"file", filepath.Join(s.dir, s.at.File), "after", s.at.After)
 	if err := s.moveTo(s.at.File); err != nil {
 		return err

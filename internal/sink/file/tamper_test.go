@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -112,6 +113,46 @@ func TestLogrotateDuringARun(t *testing.T) {
 			r.must(r.pipeline.Run(t.Context(), &meddler{Sink: r.sink(), act: func() { taken = r.read("o"); take(r) }}))
 			r.expect(append(taken, r.read("o")...), lines(stream), "was moved, removed, truncated")
 		})
+	}
+}
+
+// rotatingFS renames the output just before one of the writes to it.
+type rotatingFS struct {
+	vfs.FS
+	output string
+	writes *int
+}
+
+func (f rotatingFS) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
+	opened, err := f.FS.OpenFile(name, flag, perm)
+	if err == nil && name == f.output {
+		opened = rotatingFile{opened, f}
+	}
+	return opened, err
+}
+
+type rotatingFile struct {
+	vfs.File
+	fsys rotatingFS
+}
+
+func (f rotatingFile) Write(data []byte) (int, error) {
+	if *f.fsys.writes--; *f.fsys.writes == 0 {
+		if err := f.fsys.Rename(f.fsys.output, f.fsys.output+".1"); err != nil {
+			return 0, err
+		}
+	}
+	return f.File.Write(data)
+}
+
+func TestLogrotateDuringAWrite(t *testing.T) {
+	for write := 1; write < 20; write++ {
+		r := memRig(t, "o")
+		r.FS = rotatingFS{r.FS, r.Output, new(write)}
+		r.must(r.run(stream))
+		rotated := r.read("o.1")
+		wholeLines := rotated[:bytes.LastIndexByte(rotated, '\n')+1]
+		r.expect(append(wholeLines, r.read("o")...), lines(stream), "was moved")
 	}
 }
 

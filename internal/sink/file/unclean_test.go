@@ -20,11 +20,12 @@ import (
 )
 
 // These tests take a checkpoint after stream[:checkpointed], and kill a run after stream[:written], inside a transaction.
-var checkpointed, written = len(sinktest.Stream(7, 5)), func() (n int) {
-	for n = len(sinktest.Stream(7, 12)); stream[n].Position.Index < 3; n++ {
-	}
-	return n
-}()
+var (
+	checkpointed = len(sinktest.Stream(7, 5))
+	written      = slices.IndexFunc(stream, func(m sinktest.Message) bool {
+		return m.Position.SCN > stream[len(sinktest.Stream(7, 12))-1].Position.SCN && m.Position.Index == 3
+	})
+)
 
 func rewrite(messages []sinktest.Message, change func([]byte) []byte) []sinktest.Message {
 	messages = slices.Clone(messages)
