@@ -89,6 +89,8 @@ func (s *Sink) passRest(at *cursor, r *rest, saved target.Saved) bool {
 		return true
 	case r.last != (message.Position{}) || change == firstRelease || at.After.SCN < saved.SkippedSCN:
 		return false
+	case r.copied: // the replay of an older state would lack those rows, and other messages would be passed in their place
+		return false
 	}
 	at.Pass += r.lines
 	return true

@@ -211,6 +211,14 @@ func TestLinesWithHolesAreNotCounted(t *testing.T) {
 	r.refuses(respell(stream), "Run once as before", false)
 }
 
+func TestCopiedRowsAreNotCounted(t *testing.T) {
+	messages := withoutPositions(stream)
+	r := killedRig(t, "o", messages)
+	r.write("o", os.O_APPEND, `{"op":"r"}`+"\n")
+	r.pipeline.Numbering.Spelling = "masked"
+	r.refuses(respell(messages), "Run once as before", false)
+}
+
 // A narrower filter gives a transaction's rows lower indexes, so the position at which a file began
 // would skip rows that were never written.
 func TestChangedFilterLosesNothingAfterARotation(t *testing.T) {
