@@ -71,25 +71,46 @@ func (c *client) continuation() stream.Request {
 }
 
 func TestAnOlderStateRepeatsNoCopiedRowAtAClient(t *testing.T) {
-	const lastRow, commit = `"A":5`, `"commit"`
+	t.Run("saved before the copy", func(t *testing.T) { restoreBehindClient(t, func(*client) {}) })
+	// Such a state knows only roughly how far it has sent, so the position is refused when reading has come to it.
+	t.Run("saved in mid-copy", func(t *testing.T) {
+		restoreBehindClient(t, func(c *client) {
+			c.launch("snapshot: {rows-per-second: 20}\ntables: [APP.*]")
+			c.must(c.readUntil(c.continuation(), "PARTS"))
+			c.kill()
+		})
+	})
+}
+
+func restoreBehindClient(t *testing.T, beforeBackup func(*client)) {
+	const lastRow, commit = `"A":299`, `"commit"`
 	s := newSite(t, synth.Options{})
 	s.fill("ITEM", 1)
-	parts, _ := s.fillPartitions(false, 1, 6)
+	parts, _ := s.fillPartitions(false, 1, 300)
 	s.serve()
 	c := newClient(s)
 	readThroughCommit := func(request stream.Request, text string) {
 		s.must(c.readUntil(request, text))
 		s.must(c.readUntil(c.continuation(), commit))
-		s.haltCleanly()
+	}
+	passTime := func() {
+		for range 3 {
+			s.do(s.db.Heartbeat)
+		}
 	}
 	c.launch("snapshot: always\ntables: [APP.ITEM]")
 	readThroughCommit(stream.Request{Command: stream.Start, SCN: new(stream.NoSCN)}, "ITEM")
+	s.haltCleanly()
+	passTime()
+	beforeBackup(c)
 	state, backup := filepath.Join(s.dir, "state"), t.TempDir()
 	s.must(os.CopyFS(backup, os.DirFS(state)))
 
-	s.do(s.db.Heartbeat)
+	passTime()
 	c.launch("tables: [APP.*]")
 	readThroughCommit(c.continuation(), lastRow)
+	s.haltCleanly()
+	passTime()
 	s.must(os.RemoveAll(state))
 	s.must(os.CopyFS(state, os.DirFS(backup)))
 
@@ -97,12 +118,10 @@ func TestAnOlderStateRepeatsNoCopiedRowAtAClient(t *testing.T) {
 	if err := c.readUntil(c.continuation(), ""); !strings.Contains(fmt.Sprint(err), "older copy") {
 		t.Fatalf("the client's position is not refused: %v", err)
 	}
-	s.haltCleanly()
-	s.do(s.db.Heartbeat)
-	c.launch("tables: [APP.*]")
-	before := c.at.SCN - 1
-	readThroughCommit(stream.Request{Command: stream.Continue, SCN: &before}, lastRow)
+	afterItsSCN := stream.Request{Command: stream.Continue, SCN: &c.at.SCN}
+	readThroughCommit(afterItsSCN, `"op":"ddl"`)
+	readThroughCommit(c.continuation(), lastRow)
 
 	s.must(os.WriteFile(filepath.Join(s.dir, "client"), c.lines, 0o600))
-	s.wantCopied(s.wantEqual("client", parts), "PARTS", 12, 1)
+	s.wantEqual("client", parts)
 }

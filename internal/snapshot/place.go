@@ -201,6 +201,7 @@ func (c *Copier) applyChunk(t table, e *entry) error {
 		if r == nil || !c.isFor(e, target) {
 			continue
 		}
+		c.noteRepeated(edited, r)
 		taken := e.Chunk.Range
 		if e.Chunk.WaitsFor != edited.WaitsFor || !fits(e.Chunk, t, target) {
 			r.FromEmpty, r.Held = false, nil // the run that made the entry has sent it

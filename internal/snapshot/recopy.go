@@ -52,23 +52,29 @@ func (c *Copier) targetsAheadOfJournal() (names []string) {
 	return names
 }
 
-// takeRepeatedCopies returns, once, the copies that must begin again with a truncation, since their target has
-// no key for the table and may have any of the rows that are left to send.
-func (c *Copier) takeRepeatedCopies() (recopies []Recopy) {
-	ahead := c.aheadOfJournal
-	if len(ahead) == 0 {
+// noteRepeated lists a copy that must begin again with a truncation, if its target has no key for the table and may
+// have had the rows from a newer state.
+func (c *Copier) noteRepeated(repeated *checkpoint.Copy, r *checkpoint.Recipient) {
+	recopy := Recopy{Table: repeated.Table, Target: r.Name}
+	if r.Keyless && !r.Empty && slices.Contains(c.aheadOfJournal, r.Name) && !slices.Contains(c.repeated, recopy) {
+		c.opts.Log.Warn("the state is an older copy, so a table without a key is emptied and copied again",
+			"table", repeated.Name, "target", r.Name)
+		c.repeated = append(c.repeated, recopy)
+	}
+}
+
+// takeRepeatedCopies returns, once, those of the copies that are under way or have been replayed.
+func (c *Copier) takeRepeatedCopies() []Recopy {
+	if len(c.aheadOfJournal) == 0 {
 		return nil
 	}
-	c.aheadOfJournal = nil
 	for _, each := range c.sortedCopies() {
-		for _, r := range each.Recipients {
-			if r.Keyless && !r.Empty && slices.Contains(ahead, r.Name) {
-				c.opts.Log.Warn("the state is an older copy, so a table without a key is emptied and copied again",
-					"table", each.Name, "target", r.Name)
-				recopies = append(recopies, Recopy{Table: each.Table, Target: r.Name})
-			}
+		for i := range each.Recipients {
+			c.noteRepeated(each, &each.Recipients[i])
 		}
 	}
+	recopies := c.repeated
+	c.aheadOfJournal, c.repeated = nil, nil
 	return recopies
 }
 

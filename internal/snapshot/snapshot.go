@@ -126,6 +126,8 @@ type Copier struct {
 	cancelled []string
 	// aheadOfJournal names the targets that have chunks which the journal lacks, until that is mended.
 	aheadOfJournal []string
+	// repeated are the copies that those targets need again.
+	repeated []Recopy
 	// healsSkip says that every table is copied for the redo that the checkpoint has skipped.
 	healsSkip bool
 

@@ -47,6 +47,9 @@ func (c *subscription) answer() {
 // Open implements sink.Sink. It waits for a client that can be served.
 func (s *Server) Open(ctx context.Context, saved target.Saved) (target.Start, error) {
 	s.spool.Reset()
+	if s.refusedPosition {
+		s.refusedPosition, s.lastChunk = false, saved.NextChunk
+	}
 	if !s.accepting {
 		if err := s.load(saved); err != nil {
 			return target.Start{}, err
@@ -275,6 +278,7 @@ func (s *Server) verifyPosition(next message.Position) error {
 	} else {
 		failure = &target.Rewind{Reason: fmt.Sprintf("client %s has asked for a position that was never sent", c.peer.name)}
 		c.response = c.peer.refuse(FailedStart, neverSent(asked))
+		s.refusedPosition = true
 		s.stop(c.peer)
 	}
 	s.mu.Unlock()

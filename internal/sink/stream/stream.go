@@ -75,6 +75,8 @@ type Server struct {
 	lead       oracle.SCN       // by which limit was last put ahead
 	raisedAt   time.Time
 	lastChunk  uint32 // the next state.LastChunk
+	// refusedPosition says that the last pipeline did not come to the client's position, so the client may be ahead of the state.
+	refusedPosition bool
 
 	mu        sync.Mutex
 	peers     []*peer       // oldest first
