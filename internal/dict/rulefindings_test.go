@@ -41,7 +41,7 @@ func TestExclusionThatMissesIsFatal(t *testing.T) {
 	for pattern, fatal := range map[string]bool{
 		"cards": true, "CARD%": true, "CARDS": false, "(?-i)cards": false, "LATER": false,
 		"APP.CARDS": true, "CARD": true, "CRADS": true, "CARDS2": false, "(?-i)CARD": false, "TMP_.*": false,
-		"CRADS.*": true, "CARDS_OLD.*": false, "CARDS_.*": false, "CARS.*": false,
+		"CRADS.*": true, "CARDS_OLD.*": false, "CARDS_.*": false, "CARS.*": false, "CRAD.*": true,
 	} {
 		db := newDatabase(t)
 		db.create(app, "CARDS", "ID", "PAN")
@@ -60,7 +60,8 @@ func TestExclusionWithAnUnknownOwnerIsFatal(t *testing.T) {
 	for exclusion, fatal := range map[filter.Exclusion]bool{
 		{Owner: "AP", Table: "K"}: true, {Owner: "AP", Table: ".*"}: true, {Owner: "APPLICATION", Table: "K"}: true,
 		{Owner: "SHOP", Table: "K.*"}: true, {Owner: "SHOP", Table: "(?-i)K"}: false, {Owner: "SHOP", Table: ".*"}: false,
-		{Owner: "SHOP", Table: "L"}: false, {Owner: "LATER", Table: "K"}: false, {Owner: "SYS", Table: "K"}: false,
+		{Owner: "SHOP", Table: "L"}: false, {Owner: "LATER", Table: "K"}: false, {Owner: "SYS", Table: "K"}: true,
+		{Owner: "SYS", Table: "K.*"}: false,
 	} {
 		db := newDatabase(t)
 		db.create(app, "K", "ID", "PAN")
@@ -73,6 +74,17 @@ func TestExclusionWithAnUnknownOwnerIsFatal(t *testing.T) {
 			t.Errorf("excluding %v: %v", exclusion, err)
 		}
 	}
+}
+
+func TestRuleInAdvanceDoesNotSilenceASlip(t *testing.T) {
+	db := newDatabase(t)
+	db.create(app, "CARDS", "ID", "PAN")
+	inAdvance := func(table, column string) filter.Rule {
+		return filter.Rule{Owner: "APP", Table: table, MaskColumns: []string{column}, InAdvance: true}
+	}
+	contains(t, db.open(inAdvance("CRADS", "PAN"), allOfApp), "If you mean APP.CARDS")
+	contains(t, db.open(inAdvance("CARDS", "PANN"), allOfApp), `would send column "PAN"`)
+	db.mustOpen(inAdvance("(?-i)CARDS", "PANN"), inAdvance("CARDS", "PAN2"), inAdvance("CARD", "HOLDER"), allOfApp)
 }
 
 func TestMaskWithAnUnknownOwnerIsFatal(t *testing.T) {

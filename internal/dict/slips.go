@@ -57,7 +57,7 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 	hasUnknownOwner := d.hasUnknownOwner(f, names)
 	for _, obj := range captured {
 		state := d.tables[obj]
-		resembles := names.ResembleStart(state.owner, state.name) || names.Resemble(state.owner, state.name, nil) ||
+		resembles := names.ResembleStart(state.owner, state.name) || names.Resemble(state.owner, state.name, unmatched) ||
 			hasUnknownOwner && names.MatchButForOwner(state.owner, state.name)
 		if len(matched) == 0 && resembles && slices.Contains(state.filters, f) && d.laysBare(obj, rule) {
 			return slipFinding(names, fmt.Sprintf("the rule that drops or masks columns, with %v, matches no table; "+
@@ -79,16 +79,20 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 
 // hasUnknownOwner reports whether patterns spell out an owner who is no user, and whose tables no other rule awaits.
 func (d *Dictionary) hasUnknownOwner(f *filter.Filter, names filter.Names) bool {
-	var users []string
-	for user := range d.rows.users.all() {
-		users = append(users, user.name)
-	}
+	users := d.userNames()
 	for i, rule := range f.Rules() {
 		if !rule.Protects() {
 			users = append(users, f.RuleNames(i).Owners()...)
 		}
 	}
 	return len(names.UnmatchedOwners(users)) > 0
+}
+
+func (d *Dictionary) userNames() (names []string) {
+	for user := range d.rows.users.all() {
+		names = append(names, user.name)
+	}
+	return names
 }
 
 // isMeantBy reports whether patterns nearly match a table, with a part of them that matches nothing.
@@ -154,10 +158,12 @@ func (d *Dictionary) exclusionFindings(f *filter.Filter, captured []uint32) (fin
 		}
 		isNear := func(obj uint32) bool { return names.NearlyMatch(d.tables[obj].owner, d.tables[obj].name) }
 		hasUnknownOwner := d.hasUnknownOwner(f, names)
+		isAwaited := !hasUnknownOwner && len(names.UnmatchedOwners(d.userNames())) > 0
 		meant := slices.IndexFunc(captured, func(obj uint32) bool {
 			state := d.tables[obj]
+			doubtsOwner := hasUnknownOwner || len(matched) == 0 && names.Spells(state.name) && !isAwaited
 			resembles := names.Resemble(state.owner, state.name, unmatched) ||
-				hasUnknownOwner && names.MatchButForOwner(state.owner, state.name) ||
+				doubtsOwner && names.MatchButForOwner(state.owner, state.name) ||
 				len(matched) == 0 && names.ResembleLongStart(state.owner, state.name)
 			return slices.Contains(state.filters, f) && resembles
 		})
@@ -195,11 +201,34 @@ func (d *Dictionary) nearMisses(obj uint32) (findings []Finding) {
 		for i := range f.Rules() {
 			if rule := &f.Rules()[i]; rule.Protects() && !slices.Contains(state.protecting, rule) {
 				check("the rule that drops or masks columns, with "+rule.String()+",", f.RuleNames(i))
+			} else if rule.InAdvance {
+				findings = append(findings, d.mistypedColumns(obj, rule, f.RuleNames(i))...)
 			}
 		}
 		findings = append(findings, escapedExclusion(f, state)...)
 	}
 	return append(findings, d.nearlyProtectedColumns(obj)...)
+}
+
+// mistypedColumns reports the columns that a rule hides in advance, if no table has them and this one has nearly that name.
+func (d *Dictionary) mistypedColumns(obj uint32, rule *filter.Rule, names filter.Names) (findings []Finding) {
+	state := d.tables[obj]
+	for _, column := range d.rows.cols.groups[obj] {
+		isHidden := func(r *filter.Rule) bool { return slices.Contains(r.ProtectedColumns(), column.name) }
+		for _, named := range rule.ProtectedColumns() {
+			differsInCase := strings.EqualFold(named, column.name) // nearlyProtectedColumns reports that
+			if differsInCase || !names.ResembleColumn(named, column.name) {
+				continue
+			}
+			if !slices.ContainsFunc(state.protecting, isHidden) && !d.anyTableHas(named) {
+				findings = append(findings, Finding{FindingColumn, true,
+					fmt.Sprintf("%s.%s: the filter drops or masks %q, which no table has, and would send column %q as it is",
+						state.owner, state.name, named, column.name),
+					"If you mean that column, correct the name. " + names.OverrideAdvice()})
+			}
+		}
+	}
+	return findings
 }
 
 // escapedExclusion reports a table that was excluded under a former name. Only the user knows whether it is

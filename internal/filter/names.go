@@ -104,18 +104,25 @@ func (n Names) MatchButForOwner(owner, table string) bool {
 	return !n.isMeantAsItStands() && !isForAllTables && !n.owner.MatchString(owner) && n.table.mayMean(table)
 }
 
+// ResembleColumn reports whether a column that a rule names is a table's column, mistyped by one letter.
+func (n Names) ResembleColumn(named, column string) bool {
+	return !n.isMeantAsItStands() && IsTypoOf(named, column)
+}
+
 // ResembleStart reports whether what stands before a final wildcard is the start of a table's name, mistyped
 // by one letter. Short starts resemble many names, so this alone proves little.
 func (n Names) ResembleStart(owner, table string) bool {
 	return len(n.mistypedStems(owner, table)) > 0
 }
 
-// ResembleLongStart is ResembleStart for the starts that hardly resemble a name by chance. They are not short, and
-// the slip is not in their last letter, which is where CARDS_* differs from CARDS, and PART_A* from PART_B1.
+// ResembleLongStart is ResembleStart for the starts that hardly resemble a name by chance. They are not short,
+// unless two letters have changed places. And the slip is not in their last letter, which is where
+// CARDS_* differs from CARDS, and PART_A* from PART_B1.
 func (n Names) ResembleLongStart(owner, table string) bool {
 	const leastLetters = 5
 	return slices.ContainsFunc(n.mistypedStems(owner, table), func(stem string) bool {
-		return len(stem) >= leastLetters && !strings.HasPrefix(table, stem[:len(stem)-1])
+		isReordered := sortedLetters(stem) == sortedLetters(table[:min(len(stem), len(table))])
+		return (len(stem) >= leastLetters || isReordered) && !strings.HasPrefix(table, stem[:len(stem)-1])
 	})
 }
 
@@ -138,7 +145,10 @@ func (n Names) mistypedStems(owner, table string) (stems []string) {
 func IsTypoOf(spelled, name string) bool {
 	const leastLetters = 3 // of the longer name; shorter ones all resemble each other
 	spelled, name = strings.ToUpper(escapeMarks.Replace(spelled)), strings.ToUpper(name)
-	if max(len(spelled), len(name)) < leastLetters || max(len(spelled)-len(name), len(name)-len(spelled)) > 1 {
+	if max(len(spelled), len(name)) < leastLetters {
+		return spelled != name && sortedLetters(spelled) == sortedLetters(name) && withoutDigits(name) == name
+	}
+	if max(len(spelled)-len(name), len(name)-len(spelled)) > 1 {
 		return false
 	}
 	if spelled != name && withoutDigits(spelled) == withoutDigits(name) {
