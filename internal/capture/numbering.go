@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"redoflow/internal/checkpoint"
 	"redoflow/internal/config"
 	"redoflow/internal/oracle"
 	"redoflow/internal/sequence"
@@ -22,7 +23,7 @@ import (
 func (r *run) numbering(index int) target.Numbering {
 	cfg := r.cfg
 	t := &cfg.Targets[index]
-	numbering := r.numberingIn(r.state.Store, t)
+	numbering := r.numberingIn(r.state.Store, r.state.Saved(), t)
 	numbering.FirstRelease = sync.OnceValue(func() string {
 		if t.FirstReleaseDigest == "" || r.firstReleaseSentMore(cfg, t) {
 			return ""
@@ -33,10 +34,14 @@ func (r *run) numbering(index int) target.Numbering {
 }
 
 // numberingIn is numbering without a look at the dictionary, so it takes the first release to have sent no more.
-func (r *run) numberingIn(state snapshot.SealedReader, t *config.Target) target.Numbering {
+func (r *run) numberingIn(state snapshot.SealedReader, saved []*checkpoint.Checkpoint, t *config.Target) target.Numbering {
+	from := new(checkpoint.Checkpoint) // a client may go back to any checkpoint
+	if len(saved) > 0 && !t.ServesClient() {
+		from = saved[len(saved)-1]
+	}
 	return target.Numbering{
 		Digest:        numberingDigest(r.cfg, t, r.unsent),
-		ReplaysChunks: snapshot.HasChunks(state),
+		ReplaysChunks: snapshot.HasChunks(state, from),
 		Spelling:      digestOf(t.Format(), r.cfg.Rules(t)),
 		FirstRelease:  func() string { return t.FirstReleaseDigest },
 	}

@@ -156,7 +156,7 @@ func Foresee(cfg *config.Config, folder checkpoint.Folder, saved []*checkpoint.C
 	}
 	for i, t := range r.targets {
 		known := r.savedIn(saved, t)
-		known.Numbering = r.numberingIn(folder, &cfg.Targets[i])
+		known.Numbering = r.numberingIn(folder, saved, &cfg.Targets[i])
 		known.Started = known.Started || handover != nil
 		f.Saved, wanted = append(f.Saved, known), append(wanted, target.Start{After: known.Position})
 	}

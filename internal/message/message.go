@@ -80,6 +80,8 @@ type Batch struct {
 	Data     []byte // the messages end to end, each followed by Terminator
 	Keys     []byte // their keys end to end
 	Messages []Message
+	// Commits are those of the transactions that end in the Batch, in their order.
+	Commits []Commit
 	// Compressed is empty, or Data as the sink stores it.
 	Compressed []byte
 	// Slots are the places in Data and Keys that still lack the id of a schema.
@@ -162,16 +164,16 @@ func (b *Batch) Yield() error {
 func (b *Batch) Reset() { b.Cut(Length{}) }
 
 // Length is how much a Batch holds.
-type Length struct{ data, keys, messages, slots int }
+type Length struct{ data, keys, messages, commits, slots int }
 
 // Length returns what Cut needs to take back all that is appended from now on.
 func (b *Batch) Length() Length {
-	return Length{len(b.Data), len(b.Keys), len(b.Messages), len(b.Slots)}
+	return Length{len(b.Data), len(b.Keys), len(b.Messages), len(b.Commits), len(b.Slots)}
 }
 
 // Cut goes back to an earlier length. The Batch must not have been drained since.
 func (b *Batch) Cut(to Length) {
 	b.Data, b.Keys = b.Data[:to.data], b.Keys[:to.keys]
 	b.Compressed = b.Compressed[:0]
-	b.Messages, b.Slots = b.Messages[:to.messages], b.Slots[:to.slots]
+	b.Messages, b.Commits, b.Slots = b.Messages[:to.messages], b.Commits[:to.commits], b.Slots[:to.slots]
 }

@@ -146,9 +146,10 @@ func peekAtJournal(state SealedReader) (content journalContent) {
 	return content
 }
 
-// HasChunks reports whether a state has chunks that a run may replay.
-func HasChunks(state SealedReader) bool {
-	return slices.ContainsFunc(peekAtJournal(state).Entries, func(e *entry) bool { return e != nil && e.Chunk != nil })
+// HasChunks reports whether a run from a checkpoint would replay chunks.
+func HasChunks(state SealedReader, from *checkpoint.Checkpoint) bool {
+	isReplayed := func(e *entry) bool { return e != nil && e.Chunk != nil && e.Number >= from.Copies.NextEntry }
+	return slices.ContainsFunc(peekAtJournal(state).Entries, isReplayed)
 }
 
 // NextChunk returns the Sequence of the XID that a chunk would have as the next entry of a state's journal.

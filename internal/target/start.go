@@ -55,7 +55,7 @@ type Numbering struct {
 	// Digest is what a target stores beside a position. Where tables can be copied, HiddenColumnsMark and a
 	// digest of the masked and dropped columns end it.
 	Digest string
-	// ReplaysChunks says that the state has chunks of copied rows. A replay leaves out those that were read without
+	// ReplaysChunks says that the run may replay chunks of copied rows. It leaves out those that were read without
 	// a column which the target now takes, so only then do the hidden columns decide the numbers.
 	ReplaysChunks bool
 	// Spelling identifies the settings that change the bytes of a message, such as masks.
@@ -109,6 +109,8 @@ type StartPoint struct {
 type Start struct {
 	// After is the position of the last message that it has, or does not want.
 	After message.Position
+	// Delivered are transactions that a sink has, though they may follow After. They are numbered, and not sent.
+	Delivered message.Delivered
 	// Checkpoint, if not 0, is the ID of the only checkpoint that will do. If the run cannot use it,
 	// it calls Open again, without having written anything.
 	Checkpoint uint64

@@ -41,6 +41,7 @@ func (s *Sink) Open(ctx context.Context, saved target.Saved) (target.Start, erro
 	}
 	defer s.watch("to connect")()
 	after := later(saved.Position, s.durable)
+	s.delivered = message.Delivered{} // only the state topic says which of those that were written are committed
 	err := s.retry(ctx, func() error {
 		err := s.connect(ctx)
 		if err == nil && s.out.transactional {
@@ -58,7 +59,7 @@ func (s *Sink) Open(ctx context.Context, saved target.Saved) (target.Start, erro
 	if first {
 		s.Log.Info("connected to Kafka", "topic", s.Topic, "exactly-once", s.out.transactional, "after", after)
 	}
-	return target.Start{After: after}, nil
+	return target.Start{After: after, Delivered: s.delivered.Clone()}, nil
 }
 
 func restoreMark(saved target.Saved) (m mark) {
@@ -86,7 +87,7 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 		return saved.Position, err
 	}
 	stored, latest := s.position(s.mark.Stream)
-	s.lastChunk = stored.LastChunk
+	s.lastChunk, s.delivered = stored.LastChunk, stored.Delivered.Clone()
 	missing := stored.Version == 0 && first
 	switch {
 	case missing && saved.Position != (message.Position{}):
@@ -97,8 +98,10 @@ func (s *Sink) resumeAfter(ctx context.Context, saved target.Saved, first bool) 
 			"start-scn", s.StartSCN, "earlier", latest.Position)
 		return saved.Position, nil
 	case !s.numbering.Matches(stored.Numbering) && stored.Compare(saved.Position) > 0:
-		s.Log.Warn("the filter or format has changed since an unclean stop, so the messages of one SCN are sent again",
-			"scn", stored.SCN)
+		if stored.Partial || stored.Delivered.SCN == 0 || stored.Delivered.Overflowed {
+			s.Log.Warn("the filter or format has changed since an unclean stop, so messages of one SCN may be sent again",
+				"scn", stored.SCN)
+		}
 		// The old c_idx is replaced at once: it would not be valid again if the settings were changed back.
 		after := later(saved.Position, message.Position{SCN: stored.SCN})
 		return after, s.out.commit(ctx, s.positionRecord(after))

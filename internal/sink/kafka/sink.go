@@ -35,6 +35,7 @@ type Sink struct {
 
 	written, durable message.Position
 	lastChunk        uint32
+	delivered        message.Delivered // up to written
 	committed        time.Time
 	delivering       bool // as the journal says
 	session
@@ -91,6 +92,7 @@ func (s *Sink) write(ctx context.Context, batch *message.Batch) error {
 	if s.mayCommit(now) {
 		commitAfter = lastBoundary(batch.Messages)
 	}
+	commits := s.noteCommits(batch.Commits, 0)
 	for i := range batch.Messages {
 		m := &batch.Messages[i]
 		key, body := batch.Key(i), batch.Body(i)
@@ -113,6 +115,7 @@ func (s *Sink) write(ctx context.Context, batch *message.Batch) error {
 			continue
 		}
 		s.written = m.Position
+		commits = s.noteCommits(commits, i+1)
 		if m.Flags&message.Boundary != 0 {
 			s.openBytes = 0
 		}
@@ -127,6 +130,15 @@ func (s *Sink) write(ctx context.Context, batch *message.Batch) error {
 		s.partial = append(s.partial, batch.Tail()...)
 	}
 	return s.commitIfDue(ctx)
+}
+
+// noteCommits notes the transactions that end within a batch's first messages, and returns the others.
+func (s *Sink) noteCommits(commits []message.Commit, messages int) []message.Commit {
+	for len(commits) > 0 && commits[0].Messages <= messages {
+		s.delivered.Add(commits[0])
+		commits = commits[1:]
+	}
+	return commits
 }
 
 // endsPosition reports whether message i is the last with its position. The delete and the create of
@@ -176,7 +188,10 @@ func (s *Sink) commitIfDue(ctx context.Context) error {
 }
 
 func (s *Sink) positionRecord(at message.Position) *kgo.Record {
-	return s.jsonRecord("position/"+s.mark.Stream, positionRecord{recordVersion, at, s.numbering.Digest, s.lastChunk})
+	return s.jsonRecord("position/"+s.mark.Stream, positionRecord{
+		Version: recordVersion, Position: at, Numbering: s.numbering.Digest, LastChunk: s.lastChunk,
+		Delivered: s.delivered, Partial: s.openBytes > 0,
+	})
 }
 
 func (s *Sink) commit(ctx context.Context) error {

@@ -123,6 +123,27 @@ func TestChangedNumberingRepeatsOneSCN(t *testing.T) {
 	resumes("after a clean stop", target.Numbering{Digest: "third"}, last)
 }
 
+func TestThePositionNamesTheTransactionsOfItsSCN(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Start(t))
+	messages := sinktest.Transaction(message.Position{}, 2001, 1, 2)
+	sent := message.Commit{SCN: 2001, XID: oracle.XID{Segment: 1, Slot: 2, Sequence: 3}, Messages: len(messages)}
+	batch := sinktest.Batch(messages, "")
+	batch.Commits = []message.Commit{sent}
+	s, saved := f.open(target.Saved{Numbering: target.Numbering{Digest: "old"}})
+	f.check(s.Write(f.ctx, batch))
+	f.check(s.Drain(f.ctx))
+
+	saved.Numbering.Digest = "new"
+	for range 2 { // the second start finds the position that the first has left
+		start, err := f.sink().Open(f.ctx, saved)
+		f.check(err)
+		if start.After != (message.Position{SCN: 2001}) || !start.Delivered.Has(sent) || start.Delivered.Has(message.Commit{SCN: 2001}) {
+			t.Errorf("it starts with %+v", start)
+		}
+	}
+}
+
 func TestLostStateFolderStopsTheRun(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, kafkatest.Start(t))

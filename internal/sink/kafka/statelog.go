@@ -33,6 +33,9 @@ type positionRecord struct {
 	message.Position
 	Numbering string `json:"numbering"`
 	LastChunk uint32 `json:"last-chunk,omitempty"`
+	// Delivered is zero in the records of the first release. Partial says that the position lies inside a further transaction.
+	Delivered message.Delivered `json:"delivered,omitzero"`
+	Partial   bool              `json:"partial,omitzero"`
 }
 
 // stateLog is what this process has read in the state topic.

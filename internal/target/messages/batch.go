@@ -23,6 +23,8 @@ type batch struct {
 
 	// position is that of the last event numbered. Events up to skip are numbered and not encoded.
 	position, skip message.Position
+	// delivered are further transactions that are numbered and not encoded.
+	delivered message.Delivered
 	// inTransaction says that the batch has had an event of the present transaction.
 	inTransaction bool
 	stamp         format.Stamp
@@ -110,14 +112,28 @@ func (b *batch) addCommit(event *change.Event) (added bool, err error) {
 	if n := len(b.out.Messages); n > 0 {
 		b.out.Messages[n-1].Flags |= message.Boundary
 	}
+	commit := commitOf(event)
+	commit.Messages = len(b.out.Messages)
+	b.out.Commits = append(b.out.Commits, commit)
 	return true, err
 }
 
+// commitOf names the transaction of an event.
+func commitOf(event *change.Event) message.Commit {
+	if xid := event.Tx.XID; xid.Segment == change.CopySegment {
+		return message.Commit{SCN: event.Place.SCN, Chunk: xid.Sequence}
+	}
+	return message.Commit{SCN: event.Place.SCN, XID: event.Tx.XID}
+}
+
 // advance moves to the next position if the event is a message of its own. It reports whether the event
-// is to be encoded, which it is not if the sink has that position already.
+// is to be encoded, which it is not if the sink has that position or that transaction already.
 func (b *batch) advance(event *change.Event, ownMessage bool) bool {
 	if ownMessage {
 		b.position = b.position.Next(event.Place.SCN)
+	}
+	if event.Place.SCN == b.delivered.SCN && event.Op != change.Heartbeat && b.delivered.Has(commitOf(event)) {
+		return false
 	}
 	return b.position.Compare(b.skip) > 0
 }

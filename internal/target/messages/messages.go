@@ -35,6 +35,7 @@ type Target struct {
 	databases   []*change.Database
 	formats     []format.Format
 	unconfirmed unconfirmed
+	delivered   message.Delivered // as the sink has answered to Open
 }
 
 // Registry fills the slots of a batch. While it waits it calls idle, so that earlier messages are not held up.
@@ -48,6 +49,7 @@ func (t *Target) Open(ctx context.Context, saved target.Saved) (target.Start, er
 	if err != nil {
 		return start, err
 	}
+	t.delivered = start.Delivered
 	t.unconfirmed.confirm(start.After, t.Metrics)
 	t.unconfirmed = t.unconfirmed[:0] // the rest will be sent again
 	return start, nil
@@ -83,7 +85,7 @@ func (t *Target) Needs() target.Needs {
 
 // NewBatch implements target.Target.
 func (t *Target) NewBatch(handOver func() error) target.Batch {
-	b := &batch{layout: t.formats[0].Layout(), databases: t.databases, compress: t.Compress}
+	b := &batch{layout: t.formats[0].Layout(), databases: t.databases, compress: t.Compress, delivered: t.delivered}
 	for _, f := range t.formats {
 		b.encoders = append(b.encoders, f.NewEncoder())
 	}
