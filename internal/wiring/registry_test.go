@@ -10,6 +10,7 @@ import (
 	"redoflow/internal/sink/kafka/kafkatest"
 	"redoflow/internal/target"
 	"redoflow/internal/target/targettest"
+	"redoflow/internal/vfs"
 )
 
 func TestAvroMeetsTheContract(t *testing.T) {
@@ -17,12 +18,14 @@ func TestAvroMeetsTheContract(t *testing.T) {
 		cluster, registry, topic := kafkatest.Start(t), registrytest.Start(t), kafkatest.Name()
 		cfg := configtest.Parse(t, `name: test
 source: {logs: [redo]}
+state: %s
 tables: [APP.*]
 targets:
   - kafka: {brokers: [%s], format: avro, registry: %s, topic: %s}
-`, cluster.Address, registry.URL, topic)
+`, t.TempDir(), cluster.Address, registry.URL, topic)
 		setup := TargetSetup{
 			Config: cfg, Target: &cfg.Targets[0], Budget: Budget(cfg), Log: slog.New(slog.DiscardHandler), Metrics: new(metrics.Run),
+			FS: vfs.OS,
 		}
 		return targettest.Destination{
 			New: func() target.Target {
