@@ -40,8 +40,14 @@ type cursor struct {
 	Earlier *settings `json:"earlier,omitempty"`
 	// Head is set once a file in which Offset is 0 has had its first messages. It is then recognised by that.
 	Head *landmark `json:"head,omitempty"`
+	// Intended is the Head that a file's first write gives it. It is stored before that write, which may not have happened.
+	Intended *landmark `json:"intended,omitempty"`
+	// Delivered names transactions that lie before Offset, until the output has passed their SCN.
+	Delivered *delivered `json:"delivered,omitempty"`
 	// End is the position of the last message in the output. Only the journal of a run that has ended in order has it.
 	End *message.Position `json:"end,omitempty"`
+	// Ending is what a cursor needs to move to End.
+	Ending *ending `json:"ending,omitempty"`
 	// Latest is the last in order of the names that the output has had. A later file has been written with a newer state.
 	Latest string `json:"latest,omitempty"`
 	// Reset is the user's consent to repeats. It holds until the output grows again.
@@ -58,7 +64,7 @@ type landmark struct {
 func (c *cursor) startFile(name string) {
 	c.File = name
 	c.place, c.Tail = place{}, 0
-	c.Earlier, c.Head = nil, nil
+	c.Earlier, c.Head, c.Intended = nil, nil, nil
 }
 
 // hasContent reports whether something is known to have been written to the cursor's file.
@@ -195,6 +201,18 @@ type journalError struct{ error }
 
 func (e journalError) Unwrap() error { return e.error }
 
+// recordIntent lets a restart recognise a file that is renamed after its first write, though a crash came before recordGrowth.
+func (s *Sink) recordIntent(data, compressed []byte) error {
+	stored := data
+	if s.opts.Codec != nil {
+		stored = compressed
+	}
+	head := landmark{Offset: int64(len(stored))}
+	head.Tail, _ = tailSum(bytes.NewReader(stored), head.Offset) // it reads from memory
+	s.at.Intended, s.stored.Intended = &head, &head
+	return s.saveStored()
+}
+
 // recordGrowth brings the journal up to date after the first new messages in a file. It leaves the journal's position
 // where it is, so that a restart compares those messages too.
 func (s *Sink) recordGrowth() error {
@@ -212,26 +230,9 @@ func (s *Sink) recordGrowth() error {
 		}
 		s.stored.Head = &head
 	}
-	s.at.Earlier, s.at.Reset = nil, false
-	s.stored.Earlier, s.stored.Reset = nil, false
+	s.at.Earlier, s.at.Intended, s.at.Reset = nil, nil, false
+	s.stored.Earlier, s.stored.Intended, s.stored.Reset = nil, nil, false
 	return s.saveStored()
-}
-
-// recordEnd stores where the output ends, so that the next run can do without the file.
-func (s *Sink) recordEnd() error {
-	if s.out == nil || s.out.replaying() || s.out.place != s.at.place {
-		return nil
-	}
-	if s.at.Pass > 0 && s.at.After != s.stored.After { // End cannot say what is left to pass
-		return nil
-	}
-	return s.guard(func() error {
-		if err := s.sync(); err != nil {
-			return err
-		}
-		s.stored.End = new(s.at.After)
-		return s.saveStored()
-	})
 }
 
 // tailSum returns the checksum by which the bytes before offset are recognised.

@@ -84,7 +84,8 @@ type Sink struct {
 	saved   target.Saved
 	opened  message.Position
 	out     *output // nil before the first file
-	failure error   // ends all work until the next Open: a sync must never be tried twice
+	commits commitTracker
+	failure error // ends all work until the next Open: a sync must never be tried twice
 
 	sequence       uint64 // in the name of the open file, under %s
 	inherited      bool   // the open file is an earlier run's
@@ -114,7 +115,11 @@ func (s *Sink) Open(_ context.Context, saved target.Saved) (target.Start, error)
 	s.failure = nil
 	err := s.guard(func() error { return s.resume(saved) })
 	s.durable, s.opened = s.at.After, s.at.After
-	return target.Start{After: s.at.After}, err
+	start := target.Start{After: s.at.After}
+	if s.at.Delivered != nil {
+		start.Delivered = s.at.Delivered.Clone()
+	}
+	return start, err
 }
 
 // guard runs one step of work, unless an earlier step failed, and adds the remedy to its error.
@@ -143,6 +148,7 @@ func (s *Sink) guard(step func() error) error {
 // Write implements sink.Sink. Nothing is held back, except a message that spans batches while its
 // size or log sequence must decide its file.
 func (s *Sink) Write(_ context.Context, batch *message.Batch) error {
+	s.commits.add(batch) // a write that fails ends all work until the next Open
 	return s.guard(func() error {
 		if s.at.Pass > 0 {
 			batch = s.passOver(batch)
@@ -160,8 +166,22 @@ func (s *Sink) put(data, compressed []byte, messages []message.Message, base int
 	if len(data) == 0 && len(messages) == 0 {
 		return nil
 	}
+	if s.out.size == 0 && len(data) > 0 && s.pattern.rotation == never {
+		if s.opts.Codec != nil && len(compressed) == 0 {
+			compressed = s.opts.Codec.Append(nil, data)
+		}
+		if err := s.recordIntent(data, compressed); err != nil {
+			return err
+		}
+	}
 	start := s.out.place
 	n, err := s.out.write(data, compressed)
+	if errors.Is(err, errReplaced) && n == 0 && s.isAtEndOfFile() { // so the old file has nothing of data
+		if err := s.followRotation(); err != nil {
+			return err
+		}
+		return s.put(data, compressed, messages, base)
+	}
 	// After a short write, the cursor must not come between two messages that share a position.
 	whole := len(messages)
 	for whole > 0 {
@@ -224,6 +244,9 @@ func (s *Sink) sync() (err error) {
 		return err
 	}
 	s.durable = s.at.After
+	if s.at.Delivered != nil && s.at.Delivered.SCN < s.durable.SCN {
+		s.at.Delivered = nil
+	}
 	s.at.Tail, err = s.out.tailSum(s.at.Offset)
 	return err
 }

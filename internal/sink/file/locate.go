@@ -64,7 +64,7 @@ func (s *Sink) Doubt(saved target.Saved) error {
 		return nil
 	}
 	return fmt.Errorf("%s has messages past the last checkpoint, written under other settings. "+
-		"A run that starts from there stops if it would repeat any\n%s", o.path, s.earlierSettingsRemedy())
+		"A run that starts from there stops if it would repeat any\n%s", o.path, s.earlierSettingsRemedy(&found.cursor))
 }
 
 // isInOutput reports whether a cursor lies in a file of the output as it is named now.
@@ -78,6 +78,12 @@ func (s *Sink) locate(saved target.Saved) (found start, err error) {
 		return found, err
 	}
 	at := &found.cursor
+	if at.skipsToEnd(saved) {
+		at.moveToEnd()
+	}
+	if err := s.confirmIntent(at); err != nil {
+		return found, err
+	}
 	if at.After.SCN < saved.SkippedSCN && at.Pass > 0 {
 		at.Pass, found.journalInOrder = 0, false // those messages will not come
 	}
@@ -97,6 +103,24 @@ func (s *Sink) locate(saved target.Saved) (found start, err error) {
 		err = s.renumberStart(&found, saved)
 	}
 	return found, err
+}
+
+// confirmIntent takes a file's first write to have happened if a file of another name shows it.
+func (s *Sink) confirmIntent(at *cursor) error {
+	if at.Intended == nil || at.hasContent() || at.End != nil {
+		return nil
+	}
+	written := *at
+	written.Head = at.Intended
+	o, err := s.findRenamed(&written)
+	if o == nil {
+		return err
+	}
+	defer o.file.Close()
+	if filepath.Base(o.path) != at.File || !s.isInOutput(at) {
+		at.Head = at.Intended
+	}
+	return nil
 }
 
 // checkFile refuses a file in which the stream cannot go on, and reports whether the cursor's is in its place.
@@ -122,13 +146,10 @@ func (s *Sink) checkFile(at *cursor, saved target.Saved) (inPlace bool, err erro
 
 // passTakenFile moves a cursor past all that was written to its file, which is no longer the output's.
 func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
-	switch {
-	case at.isEndOfOutput():
-		return nil
-	case at.End != nil && !saved.Provisional:
-		at.After, at.Pass = *at.End, 0
-		return nil
-	case !at.hasContent():
+	if at.Ending != nil && !saved.Provisional {
+		at.moveToEnd()
+	}
+	if !at.hasContent() {
 		return nil
 	}
 	o, err := s.findRenamed(at)
@@ -137,11 +158,15 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	}
 	if o != nil {
 		defer o.file.Close()
+		if at.isEndOfOutput() && !at.Reset {
+			return s.checkEndsAt(at, o, saved)
+		}
 		if passed, err := s.passFile(at, o, saved); passed || err != nil {
 			return err
 		}
 	}
-	if at.Reset || at.isFirstReleases() { // that release's clean stop looks like a crash
+	mayHaveStoppedCleanly := at.isFirstReleases() && o == nil // without its file, that release's clean stop looks like a crash
+	if at.Reset || at.isEndOfOutput() || mayHaveStoppedCleanly {
 		return nil
 	}
 	path := filepath.Join(s.dir, at.File)
@@ -151,6 +176,18 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	}
 	return fmt.Errorf("%w, and %s %s. Its last messages would be written again\n"+
 		"%s. Or, to accept the repeats, %s", ErrUnfinished, path, what, remedy, s.resetRemedy())
+}
+
+// checkEndsAt refuses a renamed file that has messages past the place where the state's last run ended. A newer state has
+// written them, and perhaps copied rows among them, so they cannot be passed over without a comparison.
+func (s *Sink) checkEndsAt(at *cursor, o *output, saved target.Saved) error {
+	r, err := o.readRest(at.place)
+	if err != nil || s.lacksMessages(at, r, saved) {
+		return err
+	}
+	return fmt.Errorf("the state is an older copy: %s has later messages, which would be written again\n"+
+		"Restore the newest state. Or make that file the output again, as %s, to have them compared. Or, to accept the repeats, %s",
+		o.path, filepath.Join(s.dir, at.File), s.resetRemedy())
 }
 
 // passFile moves a cursor past the messages in its file, which has another name now. It reports whether it could.
@@ -189,6 +226,9 @@ func (s *Sink) findRenamed(at *cursor) (longest *output, err error) {
 // renumberStart moves a cursor whose c_idx was counted under other settings to a position that holds under all.
 func (s *Sink) renumberStart(found *start, saved target.Saved) error {
 	at := &found.cursor
+	if at.dropIndex() {
+		return nil
+	}
 	if found.inPlace {
 		if moved, err := s.backToLastSCNOfFile(at, saved); moved || err != nil {
 			return err

@@ -52,7 +52,8 @@ func (s *Sink) takeCursor(found *cursor) error {
 	s.at.Settings, s.at.Spelling = s.saved.Numbering.Digest, s.saved.Numbering.Spelling
 	s.at.Compression = s.opts.compression()
 	s.at.After = later(found.After, s.saved.Position)
-	s.at.End, s.at.Earlier, s.at.Latest = nil, nil, ""
+	s.at.End, s.at.Ending, s.at.Earlier, s.at.Latest = nil, nil, nil, ""
+	s.commits = newCommitTracker(found)
 	names, err := s.namesNewestFirst()
 	if len(names) > 0 && s.pattern.rotation != never {
 		s.at.Latest = names[0]
@@ -125,10 +126,15 @@ func (s *Sink) reopen(found *start) (err error) {
 	return s.saveJournal()
 }
 
+// isAtEndOfFile reports whether a file is open, and has nothing past the cursor.
+func (s *Sink) isAtEndOfFile() bool {
+	return s.out != nil && !s.out.replaying() && s.out.place == s.at.place
+}
+
 // followRotation goes on in a new file if the open one has been taken away between two messages. To
 // wait for the next write would leave a time in which a crash repeats what that file holds.
 func (s *Sink) followRotation() error {
-	if s.out == nil || s.out.replaying() || s.out.place != s.at.place {
+	if !s.isAtEndOfFile() {
 		return nil
 	}
 	if err := s.out.checkInPlace(); !errors.Is(err, errReplaced) {
@@ -157,7 +163,7 @@ func (s *Sink) rewind(cause error, next message.Position) (err error) {
 // leaveTakenFile goes on under the same name when a write finds the open file taken away.
 func (s *Sink) leaveTakenFile() error {
 	outcome := "nothing is lost, but messages may repeat"
-	passed := s.out.place == s.at.place && !s.out.replaying()
+	passed := s.isAtEndOfFile()
 	if !passed && !s.out.grown { // so all that lies past the cursor is an earlier run's, and can be read unless it was truncated
 		passed, _ = s.passFile(&s.at, s.out, s.saved)
 	}

@@ -14,6 +14,8 @@ import (
 type settings struct {
 	Numbering string `json:"settings"`
 	Spelling  string `json:"spelling"`
+	// Failed says that the run with these settings has ended with an error, which another such run may meet again.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // settingsChange is how the run that wrote past a cursor differs from this one, if it is known to.
@@ -35,7 +37,7 @@ func (c *cursor) writtenWith() settings {
 	if c.Earlier != nil {
 		return *c.Earlier
 	}
-	return settings{c.Settings, c.Spelling}
+	return settings{Numbering: c.Settings, Spelling: c.Spelling, Failed: c.End != nil}
 }
 
 func (c *cursor) changeTo(now target.Numbering) settingsChange {
@@ -180,13 +182,17 @@ func (s *Sink) refuseDiffering(at *cursor, change settingsChange) error {
 	path := filepath.Join(s.dir, at.File)
 	if change != noKnownChange {
 		return fmt.Errorf("%w, and the settings or the release have changed since. "+
-			"Some of its messages in %s would be written again\n%s", ErrUnfinished, path, s.earlierSettingsRemedy())
+			"Some of its messages in %s would be written again\n%s", ErrUnfinished, path, s.earlierSettingsRemedy(at))
 	}
 	return fmt.Errorf("%s holds other messages than this run produces, from byte %d on, so some would be written twice. "+
 		"Either the state is an older copy, or the file was edited\n%s", path, at.Offset, s.olderStateRemedy())
 }
 
-func (s *Sink) earlierSettingsRemedy() string {
+func (s *Sink) earlierSettingsRemedy(at *cursor) string {
+	if at.writtenWith().Failed {
+		return "That run ended with an error. If the earlier settings allow another remedy for it, use that, " +
+			"and make the change after a clean stop. Or, to accept the repeats, " + s.resetRemedy()
+	}
 	return "Run once as before and stop cleanly, and then make the change. Or, to accept the repeats, " + s.resetRemedy()
 }
 

@@ -114,6 +114,10 @@ func (t *Target) Write(ctx context.Context, filled target.Batch) (last message.P
 		t.Metrics.BytesSent.Add(sent.bytes)
 		t.unconfirmed.add(sent)
 		t.countConfirmed()
+	} else if len(b.out.Commits) > 0 { // an earlier batch has had the transaction's last message
+		if err := t.Sink.Write(ctx, &b.out); err != nil {
+			return last, err
+		}
 	}
 	b.collectFlaws()
 	for _, count := range b.flaws {
