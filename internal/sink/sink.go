@@ -18,6 +18,7 @@ type Sink interface {
 	// Open waits until messages are wanted and says which. It is called again after a Rewind.
 	Open(ctx context.Context, saved target.Saved) (target.Start, error)
 	// Write takes the next batch, blocking while the receiver is slow. It keeps no reference to it.
+	// A batch may have Commits and no message.
 	Write(ctx context.Context, batch *message.Batch) error
 	// Flush sends what is buffered on its way. It is called when no more output is ready, and at
 	// least every 100 ms while idle, which is when a sink can report a Rewind or a failure.
