@@ -34,7 +34,7 @@ type cursor struct {
 	Tail uint32 `json:"tail-crc"`
 	// Compression is the kind that File has, or empty.
 	Compression string `json:"compression,omitempty"`
-	// Pass counts the messages that follow After and are in the output already, before Offset.
+	// Pass counts the messages with the position next to After that are in the output already, before Offset.
 	Pass int `json:"pass,omitempty"`
 	// Earlier, if set, has the settings with which the bytes past Offset were written, in place of the cursor's own.
 	Earlier *settings `json:"earlier,omitempty"`

@@ -12,6 +12,7 @@ import (
 
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
+	"redoflow/internal/sink/file"
 	"redoflow/internal/sink/sinktest"
 	"redoflow/internal/vfs"
 	"redoflow/internal/vfs/memfs"
@@ -107,7 +108,7 @@ func TestAnErrorInsideATransaction(t *testing.T) {
 
 	r.pipeline.Numbering.Digest = "narrow"
 	for range 2 {
-		if err := r.send(transactions(2, sharedSCNs...), false); !strings.Contains(fmt.Sprint(err), "That run ended with an error") {
+		if err := r.send(transactions(2, sharedSCNs...), false); !strings.Contains(fmt.Sprint(err), "another remedy") {
 			t.Fatalf("got %v", err)
 		}
 	}
@@ -181,10 +182,13 @@ func TestAKillAtEachStepOfAFirstWriteAndARename(t *testing.T) {
 				continue // a write that is cut short cannot be recognised
 			}
 			r.must(r.FS.Rename(r.Output, r.Output+".1"))
-			r.must(r.send(first, false))
-			if got := r.read(name); len(got) > 0 {
-				t.Errorf("%s, step %d: repeated %s", name, step, got)
+			// Its lines have no positions, so they must be compared.
+			if err := r.send(first, false); !errors.Is(err, file.ErrUnfinished) {
+				t.Fatalf("%s, step %d: got %v", name, step, err)
 			}
+			r.must(r.FS.Rename(r.Output+".1", r.Output))
+			r.must(r.send(first, false))
+			r.expect(r.read(name), linesOf(first), "")
 		}
 	}
 }

@@ -149,9 +149,11 @@ func (s *Sink) guard(step func() error) error {
 // size or log sequence must decide its file.
 func (s *Sink) Write(_ context.Context, batch *message.Batch) error {
 	s.commits.add(batch) // a write that fails ends all work until the next Open
-	return s.guard(func() error {
+	return s.guard(func() (err error) {
 		if s.at.Pass > 0 {
-			batch = s.passOver(batch)
+			if batch, err = s.passOver(batch); err != nil {
+				return err
+			}
 		}
 		if s.pattern.rotation == never || s.takesCompressed(batch) {
 			return s.put(batch.Data, batch.Compressed, batch.Messages, 0)

@@ -20,8 +20,6 @@ type rest struct {
 	unfinished []byte
 	// holes says that there are zeros, as a loss of power leaves them.
 	holes bool
-	// copied says that there are rows which were copied from a table, or text that looks like the mark of one.
-	copied bool
 	// firstSCN is the first commit SCN that is named near the start, and lastSCN the last in the file. Each may be 0.
 	firstSCN, lastSCN oracle.SCN
 	// last is the position of the last whole line, or zero if that has none. atLast counts the lines that share it.
@@ -65,7 +63,6 @@ func (r *rest) add(data []byte) {
 		r.firstSCN = lastSCNIn(commitSCN.Find(data))
 	}
 	r.holes = r.holes || bytes.IndexByte(data, 0) >= 0
-	r.copied = r.copied || bytes.Contains(data, []byte(`"op":"r"`))
 	for piece := range bytes.Lines(data) {
 		r.size += int64(len(piece))
 		r.unfinished = append(r.unfinished, piece[:min(len(piece), headerBytes-len(r.unfinished))]...)

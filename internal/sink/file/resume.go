@@ -166,6 +166,10 @@ func (s *Sink) leaveTakenFile() error {
 	passed := s.isAtEndOfFile()
 	if !passed && !s.out.grown { // so all that lies past the cursor is an earlier run's, and can be read unless it was truncated
 		passed, _ = s.passFile(&s.at, s.out, s.saved)
+		if !passed && !s.at.Reset {
+			return fmt.Errorf("%w, and %s was taken away before its messages had been compared, so they would be written again\n"+
+				"Put the file back as it was written. Or, to accept the repeats, %s", ErrUnfinished, s.out.path, s.resetRemedy())
+		}
 	}
 	if passed {
 		outcome = "nothing is lost or repeated"

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 
@@ -78,23 +79,15 @@ func (s *Sink) isWholeMessages(r *rest) bool {
 	return !s.opts.Binary && s.opts.Terminator != "" && !r.holes && r.lines > 0 && r.messages == r.lines
 }
 
-// passRest makes a cursor pass over the messages in a file's rest, and reports whether it could.
-// They must be known to be the stream's continuation.
+// passRest makes a cursor pass over the messages in a file's rest, and reports whether it could. They must be known
+// to be the stream's continuation, and must have positions. A count of lines would not do: a mask on a key, for one,
+// makes one message of the two for a change of that key, and later changes would be passed in their place.
 func (s *Sink) passRest(at *cursor, r *rest, saved target.Saved) bool {
-	change := at.changeTo(saved.Numbering)
-	switch {
-	case !s.isWholeMessages(r) || change == otherNumbering:
-		return false
-	case r.last.Compare(at.After) > 0:
-		// The last position is counted off, since the file may lack the second of two messages that share it.
-		at.After, at.Pass = message.Position{SCN: r.last.SCN, Index: r.last.Index - 1}, r.atLast
-		return true
-	case r.last != (message.Position{}) || change == firstRelease || at.After.SCN < saved.SkippedSCN:
-		return false
-	case r.copied: // the replay of an older state would lack those rows, and other messages would be passed in their place
+	if !s.isWholeMessages(r) || at.changeTo(saved.Numbering) == otherNumbering || r.last.Compare(at.After) <= 0 {
 		return false
 	}
-	at.Pass += r.lines
+	// The last position is counted off, since the file may lack the second of two messages that share it.
+	at.After, at.Pass = message.Position{SCN: r.last.SCN, Index: r.last.Index - 1}, r.atLast
 	return true
 }
 
@@ -190,10 +183,10 @@ func (s *Sink) refuseDiffering(at *cursor, change settingsChange) error {
 
 func (s *Sink) earlierSettingsRemedy(at *cursor) string {
 	if at.writtenWith().Failed {
-		return "That run ended with an error. If the earlier settings allow another remedy for it, use that, " +
+		return "Run with the earlier settings until the run has caught up, with another remedy for any error that it meets, " +
 			"and make the change after a clean stop. Or, to accept the repeats, " + s.resetRemedy()
 	}
-	return "Run once as before and stop cleanly, and then make the change. Or, to accept the repeats, " + s.resetRemedy()
+	return "Run once as before until it has caught up, stop cleanly, and then make the change. Or, to accept the repeats, " + s.resetRemedy()
 }
 
 func (s *Sink) olderStateRemedy() string {
@@ -206,25 +199,28 @@ func (s *Sink) resetRemedy() string {
 }
 
 // passOver returns what is left of a batch without the messages that the cursor has yet to pass.
-func (s *Sink) passOver(batch *message.Batch) *message.Batch {
-	messages := batch.Messages
-	n := min(s.at.Pass, len(messages))
-	whole := n
-	for whole > 0 && whole < len(messages) && messages[whole-1].Position == messages[whole].Position {
-		whole--
+func (s *Sink) passOver(batch *message.Batch) (*message.Batch, error) {
+	messages, left := batch.Messages, new(message.Batch)
+	if len(messages) == 0 {
+		return left, nil
 	}
-	left := new(message.Batch)
-	if n == s.at.Pass {
-		base := messages[n-1].End
-		left.Data = batch.Data[base:]
-		for _, m := range messages[n:] {
-			m.End -= base
-			left.Messages = append(left.Messages, m)
-		}
+	// Messages that share a position end in one batch.
+	at, sharing := s.at.After.Next(s.at.After.SCN), 0
+	for sharing < len(messages) && messages[sharing].Position == at {
+		sharing++
 	}
-	if whole > 0 {
-		s.at.After = messages[whole-1].Position
-		s.at.Pass -= whole
+	passed := min(s.at.Pass, sharing)
+	if passed == sharing {
+		s.at.After, s.at.Pass = at, 0
 	}
-	return left
+	if passed == 0 { // an earlier batch may have had the start of the first message, which is wanted after all
+		return left, cmp.Or[error](s.saveJournal(), &target.Rewind{Reason: "the output's last message is no longer produced"})
+	}
+	base := messages[passed-1].End
+	left.Data = batch.Data[base:]
+	for _, m := range messages[passed:] {
+		m.End -= base
+		left.Messages = append(left.Messages, m)
+	}
+	return left, nil
 }

@@ -94,7 +94,7 @@ func TestANewMaskAfterAKillRepeatsNothing(t *testing.T) {
 	pairs[written].Position = pairs[written-1].Position
 	pairs[written].Body = append([]byte(nil), pairs[written-1].Body...)
 	for _, name := range []string{"o", "o%i", "o%s", "o.gz", "o%i.zst"} {
-		for _, messages := range [][]sinktest.Message{stream, withoutPositions(stream), pairs, withoutPositions(pairs)} {
+		for _, messages := range [][]sinktest.Message{stream, pairs} {
 			for seed := range uint64(4) {
 				r := namedRig(t, name)
 				r.pipeline.Rand = rand.New(rand.NewPCG(seed, 2))
@@ -120,18 +120,16 @@ func (r *rig) keepLines(n int) {
 	}
 }
 
-func TestAKillWhileMessagesAreCountedOff(t *testing.T) {
-	messages := withoutPositions(stream)
-	for n := 2; n < written-checkpointed+8; n++ {
-		r := killedRig(t, "o", messages)
+// Other settings can make one message of two that shared the last position, or none.
+func TestOnlyMessagesOfTheLastPositionArePassed(t *testing.T) {
+	pair := slices.Insert(slices.Clone(stream), written, stream[written-1])
+	for _, now := range [][]sinktest.Message{stream, slices.Delete(slices.Clone(stream), written-1, written)} {
+		r := memRig(t, "o")
+		r.must(r.run(pair[:checkpointed]))
+		r.killAfter(pair[:written+1])
 		r.pipeline.Numbering.Spelling = "masked"
-		r.pipeline.Messages, r.pipeline.MarkEvery, r.pipeline.KillAfter = respell(messages), 2, n
-		if err := r.pipeline.Run(t.Context(), killed{r.sink()}); !errors.Is(err, sinktest.ErrKilled) {
-			t.Fatalf("got %v", err)
-		}
-		r.pipeline.KillAfter = 0
-		r.must(r.run(respell(messages)))
-		r.expect(r.read("o"), lines(messages[:written])+lines(respell(messages)[written:]), "")
+		r.must(r.run(respell(now)))
+		r.expect(r.read("o"), lines(pair[:written+1])+lines(respell(stream)[written:]), "")
 	}
 }
 
@@ -211,10 +209,9 @@ func TestLinesWithHolesAreNotCounted(t *testing.T) {
 	r.refuses(respell(stream), "Run once as before", false)
 }
 
-func TestCopiedRowsAreNotCounted(t *testing.T) {
+func TestLinesWithoutPositionsAreNotCounted(t *testing.T) {
 	messages := withoutPositions(stream)
 	r := killedRig(t, "o", messages)
-	r.write("o", os.O_APPEND, `{"op":"r"}`+"\n")
 	r.pipeline.Numbering.Spelling = "masked"
 	r.refuses(respell(messages), "Run once as before", false)
 }
@@ -250,30 +247,28 @@ func TestAFirstStartThatHasMovedIsNotCountedOff(t *testing.T) {
 
 func TestAFileRenamedAfterAKillIsFound(t *testing.T) {
 	for _, name := range []string{"o", "o.gz"} {
-		for _, messages := range [][]sinktest.Message{stream, withoutPositions(stream)} {
-			for _, first := range []int{0, checkpointed} {
-				for how, take := range map[string]func(*rig) []string{
-					"moved": func(r *rig) []string {
-						r.must(r.FS.Rename(r.Output, r.Output+".1"))
-						return []string{name + ".1", name}
-					},
-					"renamed": func(r *rig) []string { r.Output += "-new"; return []string{name, name + "-new"} },
-					"copied and truncated": func(r *rig) []string {
-						stored, err := vfs.ReadFile(r.FS, r.Output)
-						r.must(err)
-						r.write(name+"-0101", 0, string(stored))
-						r.write(name, os.O_TRUNC, "")
-						return []string{name + "-0101", name}
-					},
-				} {
-					r := namedRig(t, name)
-					r.must(r.run(messages[:first]))
-					r.killAfter(messages[:written])
-					files := take(r)
-					r.must(r.run(messages))
-					if got := r.read(files...); string(got) != lines(messages) {
-						t.Errorf("%s %s after %d messages: got %s", name, how, first, got)
-					}
+		for _, first := range []int{0, checkpointed} {
+			for how, take := range map[string]func(*rig) []string{
+				"moved": func(r *rig) []string {
+					r.must(r.FS.Rename(r.Output, r.Output+".1"))
+					return []string{name + ".1", name}
+				},
+				"renamed": func(r *rig) []string { r.Output += "-new"; return []string{name, name + "-new"} },
+				"copied and truncated": func(r *rig) []string {
+					stored, err := vfs.ReadFile(r.FS, r.Output)
+					r.must(err)
+					r.write(name+"-0101", 0, string(stored))
+					r.write(name, os.O_TRUNC, "")
+					return []string{name + "-0101", name}
+				},
+			} {
+				r := namedRig(t, name)
+				r.must(r.run(stream[:first]))
+				r.killAfter(stream[:written])
+				files := take(r)
+				r.must(r.run(stream))
+				if got := r.read(files...); string(got) != lines(stream) {
+					t.Errorf("%s %s after %d messages: got %s", name, how, first, got)
 				}
 			}
 		}
@@ -351,6 +346,21 @@ func TestLogrotateDuringAReplay(t *testing.T) {
 	r.pipeline.Messages = stream
 	r.must(r.pipeline.Run(t.Context(), &meddler{Sink: r.sink(), seen: 10, act: rotate}))
 	r.expect(r.read("o"), lines(stream[written:]), "nothing is lost or repeated")
+}
+
+func TestLogrotateDuringAReplayStopsWhereItWouldRepeat(t *testing.T) {
+	messages := withoutPositions(stream)
+	r := newRig(t, vfs.OS, t.TempDir(), "o")
+	r.must(r.run(messages[:checkpointed]))
+	r.killAfter(messages[:written])
+	rotate := func() { r.must(r.FS.Rename(r.Output, r.Output+".1")) }
+	r.pipeline.Messages = messages
+	if err := r.pipeline.Run(t.Context(), &meddler{Sink: r.sink(), seen: 10, act: rotate}); !errors.Is(err, file.ErrUnfinished) {
+		t.Fatalf("got %v", err)
+	}
+	r.must(r.FS.Rename(r.Output+".1", r.Output))
+	r.must(r.run(messages))
+	r.expect(r.read("o"), lines(messages), "")
 }
 
 func TestASkipAfterAKillGoesOnAtTheEnd(t *testing.T) {
