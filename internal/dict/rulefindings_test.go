@@ -90,9 +90,10 @@ func TestRuleInAdvanceDoesNotSilenceASlip(t *testing.T) {
 func TestMaskWithAnUnknownOwnerIsFatal(t *testing.T) {
 	db := newDatabase(t)
 	db.create(app, "CARDS", "ID", "PAN")
-	for _, rule := range []filter.Rule{maskingRule("AP", ".*"), maskingRule("SHOP", "CARD.*")} {
+	for _, rule := range []filter.Rule{maskingRule("AP", ".*"), maskingRule("SHOP", ".*"), maskingRule("SYS", "CARD.*")} {
 		contains(t, db.open(rule, allOfApp), "those of APP.CARDS would be sent as they are")
 	}
+	db.mustOpen(maskingRule("SHOP", "(?-i).*"), maskingRule("SYS", "NOT_YET.*"), allOfApp)
 }
 
 func TestWildcardDoesNotSilenceASlip(t *testing.T) {

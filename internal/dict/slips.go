@@ -54,11 +54,11 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 	if rule.Protects() && !rule.InAdvance && len(unmatched) > 0 {
 		return d.missingProtectedTable(names, unmatched)
 	}
-	hasUnknownOwner := d.hasUnknownOwner(f, names)
+	hasUnknownOwner := d.hasUnknownOwner(f, names) && !rule.InAdvance && !names.IsMeantAsItStands()
 	for _, obj := range captured {
 		state := d.tables[obj]
 		resembles := names.ResembleStart(state.owner, state.name) || names.Resemble(state.owner, state.name, unmatched) ||
-			hasUnknownOwner && names.MatchButForOwner(state.owner, state.name)
+			hasUnknownOwner || names.MatchButForOwner(state.owner, state.name)
 		if len(matched) == 0 && resembles && slices.Contains(state.filters, f) && d.laysBare(obj, rule) {
 			return slipFinding(names, fmt.Sprintf("the rule that drops or masks columns, with %v, matches no table; "+
 				"those of %s.%s would be sent as they are", names, state.owner, state.name),

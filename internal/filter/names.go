@@ -49,7 +49,8 @@ func (p pattern) unmatched(known []string) (unmatched []string) {
 // asItStands is the flag with which a user says that a pattern has no slip.
 const asItStands = "(?-i)"
 
-func (n Names) isMeantAsItStands() bool {
+// IsMeantAsItStands reports whether the patterns have that flag.
+func (n Names) IsMeantAsItStands() bool {
 	return strings.HasPrefix(n.owner.text, asItStands) || strings.HasPrefix(n.table.text, asItStands)
 }
 
@@ -58,7 +59,7 @@ func (p pattern) mayMean(name string) bool { return p.MatchString(name) || p.mea
 // NearlyMatch reports whether the patterns miss a table only by letter case, by a space or a quote, by a
 // wildcard or a $ that is not written as they need it, or because the table's pattern has the owner too.
 func (n Names) NearlyMatch(owner, table string) bool {
-	if n.isMeantAsItStands() || !n.owner.mayMean(owner) || n.Match(owner, table) {
+	if n.IsMeantAsItStands() || !n.owner.mayMean(owner) || n.Match(owner, table) {
 		return false
 	}
 	// Without the test for a dot, APP.* would be taken for all of APP's tables, and not for those that begin with APP.
@@ -70,12 +71,12 @@ var ownerAndDot = regexp.MustCompile(`[\w"]\\?\.[\w"%]|\w\\?\.\.\*`)
 
 // NearlyMatchOwner is NearlyMatch for the owner alone.
 func (n Names) NearlyMatchOwner(owner string) bool {
-	return !n.isMeantAsItStands() && !n.owner.MatchString(owner) && n.owner.mayMean(owner)
+	return !n.IsMeantAsItStands() && !n.owner.MatchString(owner) && n.owner.mayMean(owner)
 }
 
 // Resemble reports whether a table's owner, or one of the unmatched names, is mistyped by one letter.
 func (n Names) Resemble(owner, table string, unmatched []string) bool {
-	if n.isMeantAsItStands() {
+	if n.IsMeantAsItStands() {
 		return false
 	}
 	if !n.owner.mayMean(owner) {
@@ -101,12 +102,12 @@ func (n Names) UnmatchedOwners(users []string) []string { return n.owner.unmatch
 // MatchButForOwner reports whether the patterns single out a table's name, and miss its owner.
 func (n Names) MatchButForOwner(owner, table string) bool {
 	isForAllTables := n.table.MatchString("")
-	return !n.isMeantAsItStands() && !isForAllTables && !n.owner.MatchString(owner) && n.table.mayMean(table)
+	return !n.IsMeantAsItStands() && !isForAllTables && !n.owner.MatchString(owner) && n.table.mayMean(table)
 }
 
 // ResembleColumn reports whether a column that a rule names is a table's column, mistyped by one letter.
 func (n Names) ResembleColumn(named, column string) bool {
-	return !n.isMeantAsItStands() && IsTypoOf(named, column)
+	return !n.IsMeantAsItStands() && IsTypoOf(named, column)
 }
 
 // ResembleStart reports whether what stands before a final wildcard is the start of a table's name, mistyped
@@ -127,7 +128,7 @@ func (n Names) ResembleLongStart(owner, table string) bool {
 }
 
 func (n Names) mistypedStems(owner, table string) (stems []string) {
-	if n.isMeantAsItStands() || !n.owner.mayMean(owner) {
+	if n.IsMeantAsItStands() || !n.owner.mayMean(owner) {
 		return nil
 	}
 	for _, stem := range n.table.stems {
