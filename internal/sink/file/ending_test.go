@@ -12,7 +12,6 @@ import (
 
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
-	"redoflow/internal/sink/file"
 	"redoflow/internal/sink/sinktest"
 	"redoflow/internal/vfs"
 	"redoflow/internal/vfs/memfs"
@@ -183,7 +182,7 @@ func TestAKillAtEachStepOfAFirstWriteAndARename(t *testing.T) {
 			}
 			r.must(r.FS.Rename(r.Output, r.Output+".1"))
 			// Its lines have no positions, so they must be compared.
-			if err := r.send(first, false); !errors.Is(err, file.ErrUnfinished) {
+			if err := r.send(first, false); !strings.Contains(fmt.Sprint(err), "is now "+r.Output+".1") {
 				t.Fatalf("%s, step %d: got %v", name, step, err)
 			}
 			r.must(r.FS.Rename(r.Output+".1", r.Output))

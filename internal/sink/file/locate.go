@@ -171,6 +171,9 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	}
 	path := filepath.Join(s.dir, at.File)
 	what, remedy := "has been moved, removed, truncated or edited", "Put the file back as it was written"
+	if o != nil {
+		what, remedy = "is now "+o.path, "Put the file back under its name"
+	}
 	if !s.isInOutput(at) {
 		what, remedy = "is no longer the output", "Run once with the earlier path and settings, and stop cleanly"
 	}
