@@ -279,6 +279,9 @@ func (d *Dictionary) rebuild(c *commit) (effects Effects, err error) {
 		if now != nil {
 			effects.DataObjects = d.appendDataObjects(effects.DataObjects, c, obj)
 			findings = append(findings, d.newFindings(before, after)...)
+			if old == nil || !tabledef.SameLayout(old, now) {
+				findings = append(findings, d.missedAfterDDL(obj)...)
+			}
 		}
 		findings = append(findings, d.missedNewTable(obj)...)
 	}

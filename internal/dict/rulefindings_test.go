@@ -79,12 +79,89 @@ func TestExclusionWithAnUnknownOwnerIsFatal(t *testing.T) {
 func TestRuleInAdvanceDoesNotSilenceASlip(t *testing.T) {
 	db := newDatabase(t)
 	db.create(app, "CARDS", "ID", "PAN")
-	inAdvance := func(table, column string) filter.Rule {
-		return filter.Rule{Owner: "APP", Table: table, MaskColumns: []string{column}, InAdvance: true}
+	contains(t, db.open(inAdvance("APP", "CRADS", "PAN"), allOfApp), "If you mean APP.CARDS")
+	contains(t, db.open(inAdvance("APP", "CARDS", "PANN"), allOfApp), `would send column "PAN"`)
+	db.mustOpen(inAdvance("APP", "(?-i)CARDS", "PANN"), inAdvance("APP", "CARDS", "PAN2"), inAdvance("APP", "CARD", "HOLDER"), allOfApp)
+}
+
+func inAdvance(owner, table, column string) filter.Rule {
+	return filter.Rule{Owner: owner, Table: table, MaskColumns: []string{column}, InAdvance: true}
+}
+
+func TestRuleInAdvanceThatNamesAPartIsFatal(t *testing.T) {
+	db := newDatabase(t)
+	db.create(app, "CARDS_HIST", "ID", "PAN")
+	db.create(app, "WALLETS", "ID", "PAN", "PHONE1")
+	contains(t, db.open(inAdvance("APP", "WALLET|CARDS_HIST", "PAN"), allOfApp), "no table called WALLET", "APP.WALLETS would be sent")
+	contains(t, db.open(inAdvance("APP", "CARDS", "PAN"), allOfApp), "APP.CARDS_HIST would be sent")
+	contains(t, db.open(inAdvance("APP", "WALLETS", "PHONE"), allOfApp), `would send column "PHONE1"`)
+	db.mustOpen(inAdvance("APP", "WALLETS", "PHONE2"), inAdvance("APP", "CARDS", "HOLDER"), allOfApp)
+}
+
+func TestMaskThatAStartWouldRefuseStopsTheDDL(t *testing.T) {
+	for _, c := range []struct {
+		rule  filter.Rule
+		fatal bool
+	}{
+		{inAdvance("APP", "PAYMENT", "PAN"), true},
+		{inAdvance("SYS", "PAYMENTS", "PAN"), true},
+		{maskingRule("APP", "PAYMNET.*"), true},
+		{maskingRule("SYS", "PAYMENTS.*"), true},
+		{inAdvance("APP", "PAYMENTS", "PAN"), false},
+		{inAdvance("APP", "PAYMENT", "IBAN"), false},
+		{inAdvance("APP", "(?-i)PAYMENT", "PAN"), false},
+		{inAdvance("APP", "REFUNDS", "PAN"), false},
+	} {
+		for ddl, makeTable := range map[string]func(*database){
+			"create": func(db *database) {
+				db.mustOpen(c.rule, allOfApp)
+				db.create(app, "PAYMENTS", "ID", "PAN")
+			},
+			"rename": func(db *database) {
+				obj := db.create(app, "WORK", "ID", "PAN")
+				db.mustOpen(c.rule, allOfApp)
+				db.update("OBJ$", values{"OBJ#": obj}, values{"NAME": "PAYMENTS"})
+			},
+			"rename a column": func(db *database) {
+				obj := db.create(app, "PAYMENTS", "ID", "CARD_NUMBER")
+				db.mustOpen(c.rule, allOfApp)
+				db.update("COL$", values{"OBJ#": obj, "NAME": "CARD_NUMBER"}, values{"NAME": "PAN"})
+			},
+		} {
+			db := newDatabase(t)
+			makeTable(db)
+			_, err := db.tryCommit()
+			if strings.Contains(fmt.Sprint(err), "If you mean APP.PAYMENTS") != c.fatal || (err != nil) != c.fatal {
+				t.Errorf("%s, with %v: %v", ddl, &c.rule, err)
+			}
+		}
 	}
-	contains(t, db.open(inAdvance("CRADS", "PAN"), allOfApp), "If you mean APP.CARDS")
-	contains(t, db.open(inAdvance("CARDS", "PANN"), allOfApp), `would send column "PAN"`)
-	db.mustOpen(inAdvance("(?-i)CARDS", "PANN"), inAdvance("CARDS", "PAN2"), inAdvance("CARD", "HOLDER"), allOfApp)
+}
+
+func TestMaskThatHasItsTableLetsANamesakeBeCreated(t *testing.T) {
+	db := newDatabase(t)
+	db.create(app, "PAYMENT", "ID", "PAN")
+	db.mustOpen(maskingRule("APP", "PAYMENT"), allOfApp)
+	db.create(app, "PAYMENTS", "ID", "PAN")
+	if _, err := db.tryCommit(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestExclusionThatAStartWouldRefuseStopsTheDDL(t *testing.T) {
+	for pattern, fatal := range map[string]bool{
+		"STG_CARD": true, "SGT_.*": true, "STG": true, "STG_": true,
+		"STG_CARDS": false, "STG_.*": false, "ST": false, "(?-i)STG": false, "LATER": false,
+	} {
+		db := newDatabase(t)
+		db.options = excluding(t, pattern, allOfApp)
+		db.mustOpen()
+		db.create(app, "STG_CARDS", "ID", "PAN")
+		_, err := db.tryCommit()
+		if strings.Contains(fmt.Sprint(err), "APP.STG_CARDS would be sent") != fatal || (err != nil) != fatal {
+			t.Errorf("excluding %s: %v", pattern, err)
+		}
+	}
 }
 
 func TestMaskWithAnUnknownOwnerIsFatal(t *testing.T) {

@@ -54,15 +54,10 @@ func (d *Dictionary) slipInRule(f *filter.Filter, i int, captured []uint32) *Fin
 	if rule.Protects() && !rule.InAdvance && len(unmatched) > 0 {
 		return d.missingProtectedTable(names, unmatched)
 	}
-	hasUnknownOwner := d.hasUnknownOwner(f, names) && !rule.InAdvance && !names.IsMeantAsItStands()
-	for _, obj := range captured {
-		state := d.tables[obj]
-		resembles := names.ResembleStart(state.owner, state.name) || names.Resemble(state.owner, state.name, unmatched) ||
-			hasUnknownOwner || names.MatchButForOwner(state.owner, state.name)
-		if len(matched) == 0 && resembles && slices.Contains(state.filters, f) && d.laysBare(obj, rule) {
-			return slipFinding(names, fmt.Sprintf("the rule that drops or masks columns, with %v, matches no table; "+
-				"those of %s.%s would be sent as they are", names, state.owner, state.name),
-				correctTo(names, state.owner, state.name))
+	if rule.Protects() {
+		test := d.maskSlipTest(f, i, matched, unmatched)
+		if at := slices.IndexFunc(captured, test); at >= 0 {
+			return missedByMask(names, matched, unmatched, d.tables[captured[at]])
 		}
 	}
 	if rule.ProtectOnly {
@@ -137,14 +132,6 @@ func (d *Dictionary) missingProtectedTable(names filter.Names, unmatched []strin
 	return slipFinding(names, message, "Correct the name. "+names.WildcardAdvice())
 }
 
-// laysBare reports whether a table has a column of a name that a rule hides, and that none of its own does.
-func (d *Dictionary) laysBare(obj uint32, rule *filter.Rule) bool {
-	return slices.ContainsFunc(d.rows.cols.groups[obj], func(column *colRow) bool {
-		hides := func(r *filter.Rule) bool { return slices.Contains(r.ProtectedColumns(), column.name) }
-		return hides(rule) && !slices.ContainsFunc(d.tables[obj].protecting, hides)
-	})
-}
-
 // exclusionFindings reports the exclusions, and the names in them, that match no table.
 func (d *Dictionary) exclusionFindings(f *filter.Filter, captured []uint32) (findings []Finding) {
 	for _, names := range f.Exclusions() {
@@ -152,29 +139,14 @@ func (d *Dictionary) exclusionFindings(f *filter.Filter, captured []uint32) (fin
 		if len(matched) > 0 && len(unmatched) == 0 {
 			continue
 		}
-		message := fmt.Sprintf("the exclusion with %v matches no table", names)
-		if len(matched) > 0 {
-			message += " called " + unmatched[0]
-		}
 		isNear := func(obj uint32) bool { return names.NearlyMatch(d.tables[obj].owner, d.tables[obj].name) }
-		hasUnknownOwner := d.hasUnknownOwner(f, names)
-		isAwaited := !hasUnknownOwner && len(names.UnmatchedOwners(d.userNames())) > 0
-		meant := slices.IndexFunc(captured, func(obj uint32) bool {
-			state := d.tables[obj]
-			doubtsOwner := hasUnknownOwner || len(matched) == 0 && names.Spells(state.name) && !isAwaited
-			resembles := names.Resemble(state.owner, state.name, unmatched) ||
-				doubtsOwner && names.MatchButForOwner(state.owner, state.name) ||
-				len(matched) == 0 && names.ResembleLongStart(state.owner, state.name)
-			return slices.Contains(state.filters, f) && resembles
-		})
+		meant := slices.IndexFunc(captured, d.exclusionSlipTest(f, names, matched, unmatched))
 		switch {
 		case slices.ContainsFunc(captured, isNear): // nearMisses reports it
 		case meant >= 0:
-			state := d.tables[captured[meant]]
-			message += fmt.Sprintf("; %s.%s would be sent", state.owner, state.name)
-			findings = append(findings, *slipFinding(names, message, correctTo(names, state.owner, state.name)))
+			findings = append(findings, *missedByExclusion(names, matched, unmatched, d.tables[captured[meant]]))
 		default:
-			finding := slipFinding(names, message,
+			finding := slipFinding(names, fmt.Sprintf("the exclusion with %v %s", names, matchesNoTable(matched, unmatched)),
 				"It must match the whole name. A table that is created later is left out if it does.")
 			finding.Fatal = false
 			findings = append(findings, *finding)

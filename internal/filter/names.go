@@ -88,6 +88,12 @@ func (n Names) Resemble(owner, table string, unmatched []string) bool {
 	})
 }
 
+// LackWildcard reports whether one of the unmatched names is the first words of a table's name, as TMP and TMP_ are of TMP_LOAD.
+func (n Names) LackWildcard(owner, table string, unmatched []string) bool {
+	beginsTable := func(name string) bool { return strings.HasPrefix(table, strings.TrimSuffix(name, "_")+"_") }
+	return !n.IsMeantAsItStands() && n.owner.mayMean(owner) && slices.ContainsFunc(unmatched, beginsTable)
+}
+
 // Owners returns the owners that are spelled out, as in A or A|B.
 func (n Names) Owners() (owners []string) {
 	for _, name := range n.owner.names {
@@ -105,9 +111,11 @@ func (n Names) MatchButForOwner(owner, table string) bool {
 	return !n.IsMeantAsItStands() && !isForAllTables && !n.owner.MatchString(owner) && n.table.mayMean(table)
 }
 
-// ResembleColumn reports whether a column that a rule names is a table's column, mistyped by one letter.
+// ResembleColumn reports whether a column that a rule names is a table's column, mistyped by one letter or
+// without its number, as PHONE is for PHONE1.
 func (n Names) ResembleColumn(named, column string) bool {
-	return !n.IsMeantAsItStands() && IsTypoOf(named, column)
+	lacksNumber := named != column && named == strings.TrimRight(column, "0123456789")
+	return !n.IsMeantAsItStands() && (IsTypoOf(named, column) || lacksNumber)
 }
 
 // ResembleStart reports whether what stands before a final wildcard is the start of a table's name, mistyped
