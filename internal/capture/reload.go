@@ -49,15 +49,29 @@ func (r *run) filterDiffers() bool {
 // newFilterHides reports whether a filter waits that masks or drops columns in a way that the one in
 // force does not.
 func (r *run) newFilterHides() bool {
-	if !r.filterDiffers() {
-		return false
-	}
-	next := r.cfg.WithFilter(r.NewFilter.Load())
+	return r.filterDiffers() && masksMore(r.cfg.WithFilter(r.NewFilter.Load()), r.cfg)
+}
+
+// masksMore reports whether next has a rule that masks or drops columns, and that old has not.
+func masksMore(next, old *config.Config) bool {
 	for i := range next.Targets {
-		inForce := r.cfg.Rules(&r.cfg.Targets[i])
+		inForce := old.Rules(&old.Targets[i])
 		for _, wanted := range next.Rules(&next.Targets[i]) {
 			isSame := func(rule filter.Rule) bool { return reflect.DeepEqual(rule, wanted) }
 			if wanted.Protects() && !slices.ContainsFunc(inForce, isSame) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// excludesMore reports whether next has an exclusion that old has not.
+func excludesMore(next, old *config.Config) bool {
+	for i := range next.Targets {
+		inForce := old.Exclusions(&old.Targets[i])
+		for _, wanted := range next.Exclusions(&next.Targets[i]) {
+			if !slices.Contains(inForce, wanted) {
 				return true
 			}
 		}
@@ -82,15 +96,21 @@ func (r *run) startWithNewFilter(paused *delivery.Paused) *start {
 	return at
 }
 
-// startWithOldFilter goes on after no pipeline could start with the new filter.
-func (r *run) startWithOldFilter(refused *start, cause error) *start {
+// startWithOldFilter goes on after no pipeline could start with the new filter. It fails if the old filter
+// would send what the new one was to hide.
+func (r *run) startWithOldFilter(refused *start, cause error) (*start, error) {
 	r.Metrics.ReloadFailed.Store(true)
+	if masksMore(r.cfg, r.reload.fallback) || excludesMore(r.cfg, r.reload.fallback) {
+		return nil, fmt.Errorf("the new filter is refused: %w\n"+
+			"The run stops, since the old filter lacks a mask, drop or exclusion of the new one. "+
+			"Nothing is lost: correct the file and start again", cause)
+	}
 	r.Log.Error("the new filter is refused, and the old one stays in force", "cause", cause)
 	r.cfg, r.reload.fallback = r.reload.fallback, nil
 	if refused.paused != nil {
-		return refused
+		return refused, nil
 	}
-	return new(start)
+	return new(start), nil
 }
 
 // withReloadDeadline returns a context that ends if a new filter keeps its pipeline from starting.

@@ -137,7 +137,10 @@ func (r *run) loop(ctx context.Context) error {
 		case pausedForFilter:
 			next = r.startWithNewFilter(paused)
 		case filterRefused:
-			next = r.startWithOldFilter(next, err)
+			next, err = r.startWithOldFilter(next, err)
+			if err != nil {
+				return err
+			}
 		case rewound:
 			r.Log.Info("starting again from a checkpoint", "reason", err)
 			next = new(start)

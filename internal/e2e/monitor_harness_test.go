@@ -43,8 +43,9 @@ var withMetrics = synth.Edits{"log-level": 3, "metrics.type": "prometheus", "met
 type watched struct {
 	t   *testing.T
 	log *sharedLog
-	// stop ends the capture, and wants exit code 0.
-	stop func()
+	// stop ends the capture, and wants the exit code wantCode.
+	stop     func()
+	wantCode int
 }
 
 // startWatched runs a configuration in this process.
@@ -54,7 +55,7 @@ func startWatched(t *testing.T, config string) *watched {
 	go func() { exited <- cli.Run(ctx, []string{"-f", config}, nil, io.Discard, w.log) }()
 	w.stop = sync.OnceFunc(func() {
 		cancel()
-		if code := <-exited; code != 0 || t.Failed() {
+		if code := <-exited; code != w.wantCode || t.Failed() {
 			t.Errorf("the capture ended with exit code %d:\n%s", code, w.log)
 		}
 	})

@@ -131,6 +131,33 @@ func TestFaultyReloadLeavesTheOldConfigurationRunning(t *testing.T) {
 	}
 }
 
+func TestRefusedReloadThatHidesMoreStopsTheRun(t *testing.T) {
+	t.Parallel()
+	for name, slip := range map[string]synth.Edits{
+		"mask":      masking("NAEM"),
+		"exclusion": {"source.filter.exclude": []map[string]any{{"owner": synth.Owner, "table": "item"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db, s := runningShop(t, 1, nil)
+			w := startWatched(t, s.Config)
+			open := db.add(db.Session(), db.item, 1)
+			db.both()
+			s.awaitRows(w, "ITEM 2")
+
+			s.configure(slip)
+			w.awaitLog(1, "the old filter lacks a mask, drop or exclusion")
+			w.wantCode = 1
+			w.stop()
+
+			open.Commit()
+			db.both()
+			s.configure(masking("NAME"))
+			s.awaitRows(startWatched(t, s.Config), "ITEM 2, ITEM 1, ITEM 4")
+		})
+	}
+}
+
 // A filter that is spelled anew and selects the same tables must change no byte, wherever the reloads
 // and the stops between them fall.
 func TestReloadsAnywhereChangeNoByte(t *testing.T) {
