@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"redoflow/internal/dict"
-	"redoflow/internal/memory"
 	"redoflow/internal/redo/op"
 	"redoflow/internal/tabledef"
 	"redoflow/internal/txn"
+	"redoflow/internal/words"
 )
 
 // route returns the kind of entry as which a change is kept, or 0 if no target or dictionary needs it.
@@ -159,7 +159,8 @@ func (s *Sequencer) tooLarge(t *txn.Txn, offset int64) bool {
 	if limit == 0 || t.Size <= limit || t.Is(txn.ChangesDictionary) {
 		return false
 	}
-	s.markFailed(t, offset, s.capturedTableOf(t), fmt.Errorf("the transaction is larger than max-transaction, %dMB; raise that, or set it to 0", limit/memory.MB))
+	fault := fmt.Errorf("the transaction is larger than max-transaction, %s; raise that, or set it to 0", words.Size(limit))
+	s.markFailed(t, offset, s.capturedTableOf(t), fault)
 	return true
 }
 

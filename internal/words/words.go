@@ -10,3 +10,12 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Size returns a number of bytes in the largest unit that gives a whole number, as a configuration spells it: "200KB".
+func Size(bytes int64) string {
+	units := []string{"B", "KB", "MB", "GB", "TB"}
+	for bytes != 0 && bytes%1024 == 0 && len(units) > 1 {
+		bytes, units = bytes/1024, units[1:]
+	}
+	return fmt.Sprint(bytes, units[0])
+}

@@ -12,6 +12,7 @@ import (
 	"redoflow/internal/message"
 	"redoflow/internal/oracle"
 	"redoflow/internal/target"
+	"redoflow/internal/words"
 )
 
 const (
@@ -163,9 +164,9 @@ const shrinkRemedy = "or mask the large column, or leave the table out. " +
 	"Nothing is lost: the next run starts at or before this message"
 
 func (s *Sink) tooLarge(m *message.Message, size int64) error {
-	return fatalf("%v has %d bytes, more than max-message allows (%d MB). "+
+	return fatalf("%v has %d bytes, more than max-message allows (%s). "+
 		"Raise max-message and the topic's max.message.bytes, %s",
-		messageRef{m.Topic, m.RowID, m.Position}, size, s.MaxMessage>>20, shrinkRemedy)
+		messageRef{m.Topic, m.RowID, m.Position}, size, words.Size(int64(s.MaxMessage)), shrinkRemedy)
 }
 
 // refusedSize deals with a broker that found a batch too large. Only a record that was sent by itself

@@ -124,7 +124,7 @@ func TestTooLargeMessageNamesTableAndRow(t *testing.T) {
 		size, limit       int
 		topicLimit, cause string
 	}{
-		{"for us", 2 << 20, 1 << 20, "1048588", "more than max-message allows (1 MB)"},
+		{"for us", 2 << 20, 1 << 20, "1048588", "more than max-message allows (1MB)"},
 		{"for the topic", 2 << 20, 100 << 20, "1048588", "Raise the topic's max.message.bytes"},
 		{"for a topic with a low limit", 300_000, 100 << 20, "200000", "Raise the topic's max.message.bytes"},
 	} {
