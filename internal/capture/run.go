@@ -231,6 +231,9 @@ func (r *run) interruptedStop(cause error) error {
 	if errors.Is(cause, context.Canceled) {
 		cause = errors.New("the run was starting again from a checkpoint, as it does after a failed write or to heal a gap")
 	}
+	if rewind, ok := errors.AsType[*target.Rewind](cause); ok {
+		cause = fmt.Errorf("the signal came just as the run had to go back to a checkpoint (%s)", rewind.Reason)
+	}
 	return UncleanStop(cause)
 }
 
