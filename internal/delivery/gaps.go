@@ -6,7 +6,6 @@ import (
 
 	"redoflow/internal/change"
 	"redoflow/internal/change/lob"
-	"redoflow/internal/checkpoint"
 	"redoflow/internal/oracle"
 	"redoflow/internal/tabledef"
 	"redoflow/internal/txn"
@@ -118,8 +117,8 @@ func (w *worker) reportUnavailable(container int, definition *tabledef.Table, ro
 	w.recordGap(gap)
 }
 
-func (w *writer) reportGaps(j *job) {
-	for _, gap := range j.gaps {
+func (w *writer) reportGaps(gaps []change.Gap) {
+	for _, gap := range gaps {
 		message := "gap: " + gap.Reason
 		if gap.State == change.GapHealing {
 			message = "gap, to be healed by reading the table: " + gap.Cause()
@@ -131,7 +130,6 @@ func (w *writer) reportGaps(j *job) {
 			w.opts.OnGap(gap)
 		}
 	}
-	w.gapCount += uint64(len(j.gaps))
-	w.gaps = append(w.gaps, j.gaps...)
-	w.gaps = w.gaps[max(0, len(w.gaps)-checkpoint.MaxGapsListed):]
+	w.gapCount += uint64(len(gaps))
+	w.gaps = latestGaps(append(w.gaps, gaps...))
 }

@@ -42,6 +42,11 @@ func (t *Target) skip() message.Position {
 	return t.After
 }
 
+// passesOver reports whether the target has output from past its checkpoint, up to an SCN or further.
+func (t *Target) passesOver(scn oracle.SCN) bool {
+	return t.After.Compare(t.From.Position) > 0 && t.After.SCN >= scn
+}
+
 // TargetError is a failure of one target.
 type TargetError struct {
 	// Name is empty if the run has no other target.

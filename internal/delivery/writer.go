@@ -23,6 +23,7 @@ type writer struct {
 	written  positions
 	gaps     []change.Gap
 	gapCount uint64
+	journal  gapJournal
 	// finished says that all jobs have been delivered, and their checkpoints saved if the targets allow.
 	finished bool
 }
@@ -45,7 +46,10 @@ func newWriter(opts *Options, jobs *jobs) *writer {
 }
 
 // run writes the jobs in order. Whenever none is waiting, it flushes the targets and saves what has become durable.
-func (w *writer) run(ctx context.Context) error {
+func (w *writer) run(ctx context.Context) (err error) {
+	if w.journal, err = loadGapJournal(w.opts); err != nil {
+		return err
+	}
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
 	for {
@@ -117,7 +121,7 @@ func (w *writer) writeJob(ctx context.Context, j *job) error {
 		return err
 	}
 	w.count(j)
-	w.reportGaps(j)
+	w.reportGaps(j.gaps)
 	if len(j.stale) > 0 {
 		w.opts.Copier.NoteStale(j.stale)
 	}
@@ -146,6 +150,9 @@ func (w *writer) writeBatches(ctx context.Context, j *job) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		if err := w.journal.note(j.gaps); err != nil { // the worker is waiting or done, so its gaps can be read
+			return err
+		}
 		if index == jobDone {
 			break
 		}
@@ -173,6 +180,7 @@ func (w *writer) write(ctx context.Context, j *job, i int) error {
 // the pending ones. A file target syncs in Mark, so its checkpoint can be saved at once.
 func (w *writer) queueCheckpoint(ctx context.Context, c *checkpoint.Checkpoint) error {
 	const maxPending = 64
+	w.reportGaps(w.journal.takeOwed(c.HighSCN))
 	w.opts.Copier.Complete(c, w.gaps)
 	c.Gaps, c.GapCount = slices.Clone(w.gaps), w.gapCount
 	for i := range w.opts.Targets {
