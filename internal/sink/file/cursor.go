@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"redoflow/internal/message"
+	"redoflow/internal/oracle"
 	"redoflow/internal/sink"
 	"redoflow/internal/statestore"
 	"redoflow/internal/target"
@@ -50,6 +51,8 @@ type cursor struct {
 	Ending *ending `json:"ending,omitempty"`
 	// Latest is the last in order of the names that the output has had. A later file has been written with a newer state.
 	Latest string `json:"latest,omitempty"`
+	// Accepted is the highest SCN that other files had when the output began here, or when the user agreed to repeats.
+	Accepted oracle.SCN `json:"accepted-scn,omitempty"`
 	// Reset is the user's consent to repeats. It holds until the output grows again.
 	Reset bool `json:"reset,omitempty"`
 }
@@ -72,6 +75,9 @@ func (c *cursor) hasContent() bool { return c.place != (place{}) || c.Head != ni
 
 // isEndOfOutput reports whether a run has ended with nothing written past the cursor.
 func (c *cursor) isEndOfOutput() bool { return c.End != nil && *c.End == c.After }
+
+// knownSCN is that up to which other files may have messages, without being the output of a newer state.
+func (c *cursor) knownSCN() oracle.SCN { return max(c.After.SCN, c.Accepted) }
 
 // isFirstReleases reports whether the first release stored the cursor. That kept no Head, End or Latest.
 func (c *cursor) isFirstReleases() bool { return c.Spelling == "" }

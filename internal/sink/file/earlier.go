@@ -118,8 +118,7 @@ func (s *Sink) checkNoLaterOutput(found *start) error {
 			return err
 		}
 	}
-	isCompared := s.pattern.rotation == never || s.pattern.rotation == byNumber && found.inPlace
-	if isCompared || at.Reset || at.Pattern != filepath.Base(s.opts.Output) {
+	if s.pattern.rotation == never || s.comparesLaterFiles(found) || at.Reset || at.Pattern != filepath.Base(s.opts.Output) {
 		return nil
 	}
 	if at.File != "" {
@@ -141,6 +140,22 @@ func (s *Sink) checkNoLaterOutput(found *start) error {
 	return fmt.Errorf("the state is an older copy: it does not know of %s, whose messages would be written again\n"+
 		"Restore the newest state. Or move %s away, to have the messages written anew. Or, to accept the repeats, %s",
 		filepath.Join(s.dir, later), files, s.resetRemedy())
+}
+
+// comparesLaterFiles reports whether a replay comes to each later file in turn: they are numbered, and none is missing.
+func (s *Sink) comparesLaterFiles(found *start) bool {
+	if s.pattern.rotation != byNumber || !found.inPlace {
+		return false
+	}
+	newest, err := s.laterFile(found.File)
+	first, _ := s.pattern.number(found.File)
+	last, _ := s.pattern.number(newest)
+	for n := first + 1; n < last; n++ {
+		if size, _ := sizeOf(s.opts.FS, filepath.Join(s.dir, s.pattern.numbered(n))); size <= 0 {
+			return false
+		}
+	}
+	return err == nil
 }
 
 // laterFile returns the newest of the output's files that follow a name and begin with a message, or "".
@@ -200,7 +215,7 @@ func (s *Sink) checkNoLaterSCN(found *cursor) error {
 		names = names[:own]
 	}
 	newest, err := s.firstWithMessages(names)
-	if newest == nil || newest.lastSCN <= found.After.SCN {
+	if newest == nil || newest.lastSCN <= found.knownSCN() {
 		return err
 	}
 	return fmt.Errorf("the state is an older copy: it ends in %s, but %s has messages up to SCN %d, "+

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -64,7 +63,7 @@ func (s *Sink) Doubt(saved target.Saved) error {
 		return nil
 	}
 	return fmt.Errorf("%s has messages past the last checkpoint, written under other settings. "+
-		"A run that starts from there stops if it would repeat any\n%s", o.path, s.earlierSettingsRemedy(&found.cursor))
+		"A run that starts from there stops unless it produces the same ones\n%s", o.path, s.earlierSettingsRemedy(&found.cursor))
 }
 
 // isInOutput reports whether a cursor lies in a file of the output as it is named now.
@@ -90,17 +89,20 @@ func (s *Sink) locate(saved target.Saved) (found start, err error) {
 	if found.inPlace, err = s.checkFile(at, saved); err != nil {
 		return found, err
 	}
-	if !found.inPlace {
-		if err := s.passTakenFile(at, saved); err != nil {
-			return found, err
-		}
+	if found.inPlace {
+		err = s.checkBesideOwnFile(at)
+	} else {
+		err = s.passTakenFile(at, saved)
+	}
+	if err != nil {
+		return found, err
 	}
 	if err := s.checkNoLaterOutput(&found); err != nil {
 		return found, err
 	}
 	if at.isRenumbered(saved) {
 		found.journalInOrder = false
-		err = s.renumberStart(&found, saved)
+		err = s.renumberStart(at, saved)
 	}
 	return found, err
 }
@@ -133,7 +135,7 @@ func (s *Sink) checkFile(at *cursor, saved target.Saved) (inPlace bool, err erro
 	if err != nil {
 		return false, err
 	}
-	if err := cmp.Or(at.checkCompression(path, size, s.opts.compression()), at.checkNotCutShort(path, size)); err != nil {
+	if err := at.checkCompression(path, size, s.opts.compression()); err != nil {
 		return false, err
 	}
 	o, err := s.openToRead(path)
@@ -141,7 +143,22 @@ func (s *Sink) checkFile(at *cursor, saved target.Saved) (inPlace bool, err erro
 		return size == 0 && !at.hasContent(), err
 	}
 	defer o.file.Close()
+	if err := at.checkNotCutShort(path, size); err != nil && !s.isSuccessor(at, o) {
+		return false, err
+	}
 	return at.recognises(o)
+}
+
+// checkBesideOwnFile is checkNoLaterRotated for a cursor whose file is in its place.
+func (s *Sink) checkBesideOwnFile(at *cursor) error {
+	own, err := s.openToRead(filepath.Join(s.dir, at.File))
+	if err != nil {
+		return err
+	}
+	if own != nil {
+		defer own.file.Close()
+	}
+	return s.checkNoLaterRotated(at, own)
 }
 
 // passTakenFile moves a cursor past all that was written to its file, which is no longer the output's.
@@ -150,7 +167,7 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 		at.moveToEnd()
 	}
 	if !at.hasContent() {
-		return nil
+		return s.checkNoLaterRotated(at, nil)
 	}
 	o, err := s.findRenamed(at)
 	if err != nil {
@@ -158,6 +175,9 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	}
 	if o != nil {
 		defer o.file.Close()
+		if err := s.checkNoLaterRotated(at, o); err != nil {
+			return err
+		}
 		if at.isEndOfOutput() && !at.Reset {
 			return s.checkEndsAt(at, o, saved)
 		}
@@ -167,7 +187,7 @@ func (s *Sink) passTakenFile(at *cursor, saved target.Saved) error {
 	}
 	mayHaveStoppedCleanly := at.isFirstReleases() && o == nil // without its file, that release's clean stop looks like a crash
 	if at.Reset || at.isEndOfOutput() || mayHaveStoppedCleanly {
-		return nil
+		return s.checkNoLaterRotated(at, o)
 	}
 	path := filepath.Join(s.dir, at.File)
 	what, remedy := "has been moved, removed, truncated or edited", "Put the file back as it was written"
@@ -189,7 +209,8 @@ func (s *Sink) checkEndsAt(at *cursor, o *output, saved target.Saved) error {
 		return err
 	}
 	return fmt.Errorf("the state is an older copy: %s has later messages, which would be written again\n"+
-		"Restore the newest state. Or make that file the output again, as %s, to have them compared. Or, to accept the repeats, %s",
+		"Restore the newest state. Or, if no later file has followed it, make that file the output again, as %s, to have them compared. "+
+		"Or, to accept the repeats, %s",
 		o.path, filepath.Join(s.dir, at.File), s.resetRemedy())
 }
 
@@ -227,32 +248,13 @@ func (s *Sink) findRenamed(at *cursor) (longest *output, err error) {
 }
 
 // renumberStart moves a cursor whose c_idx was counted under other settings to a position that holds under all.
-func (s *Sink) renumberStart(found *start, saved target.Saved) error {
-	at := &found.cursor
+func (s *Sink) renumberStart(at *cursor, saved target.Saved) error {
 	if at.dropIndex() {
 		return nil
-	}
-	if found.inPlace {
-		if moved, err := s.backToLastSCNOfFile(at, saved); moved || err != nil {
-			return err
-		}
 	}
 	if !at.Reset {
 		return s.refuseDiffering(at, otherNumbering)
 	}
 	at.After, at.Pass = saved.Position, 0
 	return nil
-}
-
-func (s *Sink) backToLastSCNOfFile(at *cursor, saved target.Saved) (moved bool, err error) {
-	o, err := s.openToRead(filepath.Join(s.dir, at.File))
-	if o == nil {
-		return false, err
-	}
-	defer o.file.Close()
-	r, err := o.readRest(at.place)
-	if err != nil {
-		return false, err
-	}
-	return s.backToLastSCN(at, o, r, saved)
 }

@@ -225,8 +225,14 @@ func (o *output) replay(data []byte) (int, error) {
 // still shows but gave up on when a sync failed.
 func (o *output) rewrite(stored []byte, offset int64) error {
 	f, err := o.fsys.OpenFile(o.path, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errReplaced
+	}
 	if err != nil {
 		return err
+	}
+	if err := o.checkInPlace(); err != nil { // after a rotation, the name has opened the next file
+		return errors.Join(err, f.Close())
 	}
 	o.dirty = true
 	_, err = f.WriteAt(stored, offset)

@@ -25,9 +25,6 @@ type rest struct {
 	// last is the position of the last whole line, or zero if that has none. atLast counts the lines that share it.
 	last   message.Position
 	atLast int
-	// beforeLastSCN is the size of the lines before the first that has the SCN of last.
-	beforeLastSCN int64
-	lineStart     int64
 }
 
 // headerBytes is enough of a line to hold its position.
@@ -78,14 +75,11 @@ func (r *rest) endLine() {
 		r.messages++
 	}
 	at := positionIn(r.unfinished)
-	if at.SCN != r.last.SCN {
-		r.beforeLastSCN = r.lineStart
-	}
 	if at != r.last {
 		r.last, r.atLast = at, 0
 	}
 	r.atLast++
-	r.unfinished, r.lineStart = r.unfinished[:0], r.size
+	r.unfinished = r.unfinished[:0]
 }
 
 func beginsMessage(text []byte) bool { return bytes.HasPrefix(text, []byte("{")) }

@@ -29,7 +29,18 @@ func (s *Sink) resume(saved target.Saved) error {
 	if found.Reset && !found.journalInOrder {
 		s.opts.Log.Warn("the journal has been reset, so messages may repeat", "journal", s.opts.Journal, "after", s.at.After)
 	}
+	if found.Reset || found.isFirstReleases() || !s.isInOutput(&found.cursor) {
+		if err := s.acceptOtherFiles(); err != nil {
+			return err
+		}
+	}
+	successor, err := s.fileAfterReset(&found)
 	switch {
+	case err != nil:
+		return err
+	case successor != "":
+		s.warnTaken(&found.cursor, "the output has gone on in "+filepath.Join(s.dir, successor))
+		return s.moveToStartOf(successor)
 	case found.Pattern != s.at.Pattern:
 		s.warnTaken(&found.cursor, "the output has a new name")
 		s.at.startFile("")
@@ -181,6 +192,7 @@ func (s *Sink) leaveTakenFile() error {
 
 // rewindToDurable asks again for all since the last sync, because any of it may have gone with the file.
 func (s *Sink) rewindToDurable() error {
+	s.at.Accepted = s.at.knownSCN() // the old file may have all that comes again
 	s.at.After, s.at.Pass = s.durable, 0
 	s.opts.Log.Warn(fmt.Sprintf("the output file %v. Writing goes on under the same name, so messages may repeat", errReplaced),
 		"file", filepath.Join(s.dir, s.at.File), "after", s.at.After)

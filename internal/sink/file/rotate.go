@@ -77,10 +77,10 @@ func (s *Sink) hasRoom(size int64) bool {
 	return size <= s.opts.MaxSize && (s.opts.Append || !s.inherited)
 }
 
-// wasFinished reports whether an earlier run went on from this compressed file to the next. That depended on the
-// sizes of its frames, so a run from an older copy of the state cannot work it out.
+// wasFinished reports whether an earlier run went on from this file to the next. A run from an older copy of the state cannot
+// work that out where it depended on the sizes of frames, or, after a reset, on other settings.
 func (s *Sink) wasFinished() bool {
-	if s.opts.Codec == nil || s.out.grown || s.out.size == 0 || s.pattern.rotation != byNumber {
+	if s.opts.Codec == nil && !s.at.Reset || s.out.grown || s.out.size == 0 || s.pattern.rotation != byNumber {
 		return false
 	}
 	n, _ := s.pattern.number(s.at.File)

@@ -91,18 +91,6 @@ func (s *Sink) passRest(at *cursor, r *rest, saved target.Saved) bool {
 	return true
 }
 
-// backToLastSCN moves a cursor to the first line of the last SCN in a file's rest, and reports whether it could. That is a
-// position under every numbering. The lines that follow it are then compared, and agree unless the change concerns them.
-func (s *Sink) backToLastSCN(at *cursor, o *output, r *rest, saved target.Saved) (moved bool, err error) {
-	if !s.isWholeMessages(r) || r.last.SCN <= at.After.SCN || saved.Provisional {
-		return false, nil
-	}
-	at.After, at.Pass = message.Position{SCN: r.last.SCN}, 0
-	at.place = o.past(at.place, int(r.beforeLastSCN))
-	at.Tail, err = o.tailSum(at.Offset)
-	return true, err
-}
-
 // passDiffering goes on after the open file's rest, which is not what the stream has at next. next is zero if it is not known.
 // It refuses if a message could be written twice.
 func (s *Sink) passDiffering(next message.Position) error {
@@ -128,16 +116,10 @@ func (s *Sink) passDiffering(next message.Position) error {
 			"file", s.out.path, "offset", s.at.Offset)
 	case change != noKnownChange && sameStart && s.passRest(&s.at, r, s.saved):
 		s.opts.Log.Info("passing over what the last run wrote under other settings", "file", s.out.path, "messages", r.lines)
-	case change != otherNumbering:
-		return s.repeatIfReset(s.at.File)
-	case s.isWholeMessages(r) && r.last.SCN != 0 && next.SCN > r.last.SCN && !s.saved.Provisional:
+	case change == otherNumbering && s.isWholeMessages(r) && r.last.SCN != 0 && next.SCN > r.last.SCN && !s.saved.Provisional:
 		s.opts.Log.Info("the last run's output ends with messages that are now left out", "file", s.out.path)
 	default:
-		if moved, err := s.backToLastSCN(&s.at, s.out, r, s.saved); err != nil {
-			return err
-		} else if moved {
-			return s.saveJournal()
-		}
+		// To go on at the rest's last SCN would pass over changes that only the new settings send.
 		return s.repeatIfReset(s.at.File)
 	}
 	if err := s.cutTornLine(); err != nil {
@@ -175,7 +157,7 @@ func (s *Sink) refuseDiffering(at *cursor, change settingsChange) error {
 	path := filepath.Join(s.dir, at.File)
 	if change != noKnownChange {
 		return fmt.Errorf("%w, and the settings or the release have changed since. "+
-			"Some of its messages in %s would be written again\n%s", ErrUnfinished, path, s.earlierSettingsRemedy(at))
+			"To go on in %s would repeat messages or leave out changes\n%s", ErrUnfinished, path, s.earlierSettingsRemedy(at))
 	}
 	return fmt.Errorf("%s holds other messages than this run produces, from byte %d on, so some would be written twice. "+
 		"Either the state is an older copy, or the file was edited\n%s", path, at.Offset, s.olderStateRemedy())
@@ -190,7 +172,11 @@ func (s *Sink) earlierSettingsRemedy(at *cursor) string {
 }
 
 func (s *Sink) olderStateRemedy() string {
-	return "Restore the newest state, or the file as it was written. Or, to accept the repeats, " + s.resetRemedy() +
+	return "Restore the newest state, or the file as it was written. Or, " + s.repeatsRemedy()
+}
+
+func (s *Sink) repeatsRemedy() string {
+	return "to accept the repeats, " + s.resetRemedy() +
 		"; then run redoflow snapshot --truncate for the tables without a key, or their consumers keep rows twice"
 }
 

@@ -143,37 +143,47 @@ func TestAnUpgradeAfterAKillGoesOnAfterTheLastLine(t *testing.T) {
 	r.expect(r.read("o"), lines(stream[:written])+lines(respell(stream)[written:]), "")
 }
 
-func TestAFilterThatLeavesTheLastSCNAloneRepeatsNothing(t *testing.T) {
-	lastSCN := stream[written-1].Position.SCN
+func TestAFilterThatDropsOnlyTheLastSCNRepeatsNothing(t *testing.T) {
+	dropped := func(m sinktest.Message) bool { return m.Position.SCN == stream[written-1].Position.SCN }
 	for _, name := range []string{"o", "o%i", "o.zst"} {
-		for _, dropped := range []func(sinktest.Message) bool{
-			func(m sinktest.Message) bool { return m.Position.SCN == stream[checkpointed+5].Position.SCN },
-			func(m sinktest.Message) bool { return m.Position.SCN == lastSCN },
-		} {
-			r := namedRig(t, name)
-			r.MaxSize = 1300
-			r.must(r.run(stream[:checkpointed]))
-			r.killAfter(stream[:written])
-			r.pipeline.Numbering.Digest = "narrower"
-			r.must(r.run(slices.DeleteFunc(slices.Clone(stream), dropped)))
-			r.expect(r.read(r.names()...), lines(stream[:written])+lines(slices.DeleteFunc(slices.Clone(stream[written:]), dropped)), "")
-		}
+		r := namedRig(t, name)
+		r.MaxSize = 1 << 20
+		r.must(r.run(stream[:checkpointed]))
+		r.killAfter(stream[:written])
+		r.pipeline.Numbering.Digest = "narrower"
+		r.must(r.run(slices.DeleteFunc(slices.Clone(stream), dropped)))
+		r.expect(r.read(r.names()...), lines(stream[:written])+lines(slices.DeleteFunc(slices.Clone(stream[written:]), dropped)), "")
+	}
+}
+
+// The killed run has left out a transaction that the new settings send. Its last lines are the same under both.
+func TestWiderSettingsAfterAKillPassOverNothing(t *testing.T) {
+	leftOut := func(m sinktest.Message) bool { return m.Position.SCN == stream[checkpointed+5].Position.SCN }
+	narrower := slices.DeleteFunc(slices.Clone(stream[:written]), leftOut)
+	for name, hasRotated := range map[string]bool{"o": false, "o.zst": false, "o%i": true} {
+		r := namedRig(t, name)
+		r.MaxSize = 1300
+		r.must(r.run(stream[:checkpointed]))
+		r.killAfter(narrower)
+		r.pipeline.Numbering.Digest = "wider"
+		r.refuses(stream, "Run once as before", hasRotated)
+		r.reset()
+		r.must(r.run(stream))
+		from := slices.IndexFunc(stream, leftOut)
+		r.expect(r.read(r.names()...), lines(narrower)+lines(stream[from:]), "may repeat")
 	}
 }
 
 func TestSettingsThatWouldRepeatMessagesStopTheRun(t *testing.T) {
-	lastSCN := written - int(stream[written-1].Position.Index)
 	renumber := func(r *rig) { r.pipeline.Numbering.Digest = "new" }
 	remask := func(r *rig) { r.pipeline.Numbering.Spelling = "masked" }
 	for name, c := range map[string]struct {
 		messages []sinktest.Message
 		change   func(*rig)
-		// from is the first message that comes again after a reset.
-		from int
 	}{
-		"format":              {stream, renumber, lastSCN},
-		"format, no position": {withoutPositions(stream), renumber, checkpointed},
-		"mask in protobuf":    {stream, func(r *rig) { remask(r); r.Binary = true }, checkpointed},
+		"format":              {stream, renumber},
+		"format, no position": {withoutPositions(stream), renumber},
+		"mask in protobuf":    {stream, func(r *rig) { remask(r); r.Binary = true }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			changed := respell(c.messages)
@@ -197,7 +207,7 @@ func TestSettingsThatWouldRepeatMessagesStopTheRun(t *testing.T) {
 			r = refused()
 			r.reset()
 			r.must(r.run(changed))
-			r.expect(r.read("o"), lines(c.messages[:written])+lines(changed[c.from:]), "may repeat")
+			r.expect(r.read("o"), lines(c.messages[:written])+lines(changed[checkpointed:]), "may repeat")
 		})
 	}
 }
