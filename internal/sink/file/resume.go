@@ -114,6 +114,14 @@ func (s *Sink) reopen(found *start) (err error) {
 	if err != nil {
 		return err
 	}
+	if same, err := found.recognises(s.out); err != nil {
+		return err
+	} else if !same { // it has been rotated since locate looked at it
+		if err := s.closeFile(); err != nil {
+			return err
+		}
+		return s.resume(s.saved)
+	}
 	s.sequence, _ = s.pattern.number(s.at.File)
 	size := s.out.size
 	if err := s.out.seek(s.at.place); err != nil {

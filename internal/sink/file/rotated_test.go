@@ -135,29 +135,33 @@ func TestAnOlderStateWhoseNumberedFilesWereTaken(t *testing.T) {
 	}
 }
 
-// beforeRewrite acts once, just before a replay opens its file again to store what it has compared.
-type beforeRewrite struct {
+// beforeOpen acts once, just before a file is opened with a flag.
+type beforeOpen struct {
 	vfs.FS
-	act func()
+	flag int
+	act  func()
 }
 
-func (b *beforeRewrite) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
-	if act := b.act; act != nil && flag == os.O_WRONLY {
+func (b *beforeOpen) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
+	if act := b.act; act != nil && flag == b.flag {
 		b.act = nil
 		act()
 	}
 	return b.FS.OpenFile(name, flag, perm)
 }
 
-func TestARotationInTheMiddleOfAComparison(t *testing.T) {
-	for _, creates := range []bool{false, true} {
-		r := killedRig(t, "o", stream)
-		r.FS = &beforeRewrite{r.FS, func() {
-			if r.rename("o", "o.1"); creates {
-				r.write("o", 0, "")
-			}
-		}}
-		r.must(r.run(stream))
-		r.expect(r.read("o.1", "o"), lines(stream), "nothing is lost or repeated")
+func TestARotationJustAfterARestartHasLookedAtTheFile(t *testing.T) {
+	const toGoOn, toRewrite = os.O_RDWR | os.O_CREATE | os.O_APPEND, os.O_WRONLY
+	for _, flag := range []int{toGoOn, toRewrite} {
+		for _, creates := range []bool{false, true} {
+			r := killedRig(t, "o", stream)
+			r.FS = &beforeOpen{r.FS, flag, func() {
+				if r.rename("o", "o.1"); creates {
+					r.write("o", 0, "")
+				}
+			}}
+			r.must(r.run(stream))
+			r.expect(r.read("o.1", "o"), lines(stream), "was moved")
+		}
 	}
 }
