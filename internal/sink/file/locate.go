@@ -21,6 +21,8 @@ type start struct {
 	// inPlace says that the cursor's file is still the output's, and still the one that the cursor was taken in.
 	inPlace        bool
 	journalInOrder bool
+	// size is what the cursor's file had when it was judged.
+	size int64
 }
 
 // CheckState returns the error that Open would give for the journal or the files. It changes nothing, and may
@@ -86,7 +88,7 @@ func (s *Sink) locate(saved target.Saved) (found start, err error) {
 	if at.After.SCN < saved.SkippedSCN && at.Pass > 0 {
 		at.Pass, found.journalInOrder = 0, false // those messages will not come
 	}
-	if found.inPlace, err = s.checkFile(at, saved); err != nil {
+	if found.inPlace, err = s.checkFile(&found, saved); err != nil {
 		return found, err
 	}
 	if found.inPlace {
@@ -126,7 +128,8 @@ func (s *Sink) confirmIntent(at *cursor) error {
 }
 
 // checkFile refuses a file in which the stream cannot go on, and reports whether the cursor's is in its place.
-func (s *Sink) checkFile(at *cursor, saved target.Saved) (inPlace bool, err error) {
+func (s *Sink) checkFile(found *start, saved target.Saved) (inPlace bool, err error) {
+	at := &found.cursor
 	if !s.isInOutput(at) {
 		return false, s.checkEarlierOutput(saved)
 	}
@@ -135,6 +138,7 @@ func (s *Sink) checkFile(at *cursor, saved target.Saved) (inPlace bool, err erro
 	if err != nil {
 		return false, err
 	}
+	found.size = size
 	if err := at.checkCompression(path, size, s.opts.compression()); err != nil {
 		return false, err
 	}

@@ -116,7 +116,7 @@ func (s *Sink) reopen(found *start) (err error) {
 	}
 	if same, err := found.recognises(s.out); err != nil {
 		return err
-	} else if !same { // it has been rotated since locate looked at it
+	} else if !same || s.out.size < found.size { // it has been rotated since locate looked at it
 		if err := s.closeFile(); err != nil {
 			return err
 		}

@@ -165,3 +165,42 @@ func TestARotationJustAfterARestartHasLookedAtTheFile(t *testing.T) {
 		}
 	}
 }
+
+// The kill comes before the journal knows that the file has content, so only its size shows the rotation.
+func TestARotationJustAfterARestartHasLookedAtAFirstWrite(t *testing.T) {
+	r := memRig(t, "o")
+	r.must(r.run(nil))
+	disk := r.FS
+	var restore func()
+	r.FS = &afterWrite{disk, func() { restore = r.backUp() }}
+	r.killAfter(stream[:4])
+	r.FS = disk
+	restore()
+	r.FS = &beforeOpen{disk, os.O_RDWR | os.O_CREATE | os.O_APPEND, func() { r.rename("o", "o.1") }}
+	r.must(r.run(stream))
+	r.expect(r.read("o.1", "o"), lines(stream), "was moved")
+}
+
+// afterWrite acts after each write to a file that is open for appending.
+type afterWrite struct {
+	vfs.FS
+	act func()
+}
+
+func (a *afterWrite) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
+	f, err := a.FS.OpenFile(name, flag, perm)
+	if err != nil || flag&os.O_APPEND == 0 {
+		return f, err
+	}
+	return watchedFile{f, a.act}, nil
+}
+
+type watchedFile struct {
+	vfs.File
+	act func()
+}
+
+func (w watchedFile) Write(data []byte) (int, error) {
+	defer w.act()
+	return w.File.Write(data)
+}
