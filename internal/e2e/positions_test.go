@@ -174,6 +174,9 @@ func TestMaskAddedWhileTheClientIsAwayHoldsAtOnce(t *testing.T) {
 	server.expectMaskedRows(server.follow(inside, 3, confirmNone), 2)
 
 	reload(2, "NO_SUCH_COLUMN")
-	server.expectMaskedRows(server.follow(inside, 3, confirmNone), 2)
-	w.awaitLog(1, "the new filter is refused")
+	if got := server.follow(inside, 3, confirmNone); len(got) > 0 {
+		t.Errorf("sent without the mask that was refused: %s", got)
+	}
+	w.awaitLog(1, "the old filter lacks a mask")
+	w.wantCode = 1
 }
